@@ -1,0 +1,4 @@
+KERNELS: tuple[str, ...]
+AVAILABLE: tuple[str, ...]
+
+def kernel_level() -> int: ...

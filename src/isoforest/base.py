@@ -1,0 +1,124 @@
+"""The interface that every detector shares."""
+
+from numbers import Real
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, OutlierMixin
+from sklearn.utils import Tags, _safe_indexing
+from sklearn.utils._param_validation import Interval, StrOptions
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from isoforest.model.threshold import contamination_threshold
+
+FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
+CONTAMINATION = [StrOptions({"auto"}), Interval(Real, 0, 0.5, closed="both")]
+
+
+class Detector(OutlierMixin, BaseEstimator):
+    """A scikit-learn outlier estimator built on one score, for which higher is stranger.
+
+    A subclass gives `fit`, which sets `threshold_`, and `_score`.
+
+    Attributes
+    ----------
+    threshold_ : float
+        Rows whose `anomaly_score` is above this are outliers. A tie is an inlier.
+    """
+
+    _takes_nan: ClassVar[bool] = False  # and infinity
+    _takes_sparse: ClassVar[bool] = False
+
+    contamination: float | str
+    threshold_: float
+
+    def anomaly_score(self, X: Any) -> NDArray[np.float64]:
+        """Return how strange each row is: higher is stranger."""
+        return self._score(self._checked(X))
+
+    def score_samples(self, X: Any) -> NDArray[np.float64]:
+        """Return minus `anomaly_score`, as scikit-learn has it: lower is stranger."""
+        scores = self.anomaly_score(X)
+        return np.negative(scores, scores)
+
+    def decision_function(self, X: Any) -> NDArray[np.float64]:
+        """Return `score_samples` minus `offset_`, which is negative for outliers."""
+        scores = self.anomaly_score(X)
+        return np.subtract(self.threshold_, scores, scores)
+
+    def predict(self, X: Any) -> NDArray[np.int64]:
+        """Return -1 for each outlier and 1 for every other row."""
+        return np.where(self.anomaly_score(X) > self.threshold_, -1, 1)
+
+    def top(self, X: Any, n: int = 10) -> NDArray[np.intp]:
+        """Return the positions of the `n` strangest rows of `X`, the strangest first."""
+        if n < 0:
+            raise ValueError(f"n must be 0 or more, not {n}")
+        return np.argsort(self.score_samples(X), kind="stable")[:n]
+
+    def drop_top(self, X: Any, share: float) -> Any:
+        """Return `X` without the strangest `share` of its rows, in its own type and order."""
+        if not 0 <= share <= 1:
+            raise ValueError(f"share must be between 0 and 1, not {share}")
+        order = np.argsort(self.score_samples(X), kind="stable")
+        return _safe_indexing(X, np.sort(order[round(share * len(order)) :]))
+
+    @property
+    def offset_(self) -> float:
+        """Minus `threshold_`: the threshold on the scale of `score_samples`."""
+        return -self.threshold_
+
+    @offset_.setter
+    def offset_(self, offset: float) -> None:
+        self.threshold_ = -offset
+
+    def _score(self, X: Any) -> NDArray[np.float64]:
+        """Return a new array with the anomaly score of each row of a matrix from `_checked`."""
+        raise NotImplementedError
+
+    def _set_threshold(self, X: Any, default: float) -> None:
+        """Use `default`, unless `contamination` asks for a share of the training rows `X`."""
+        if isinstance(self.contamination, str):
+            self.threshold_ = float(default)
+        else:
+            self.threshold_ = contamination_threshold(self._score(X), self.contamination)
+
+    def _checked(self, X: Any, *, reset: bool = False) -> Any:
+        """Return `X` as a float32 or float64 matrix, copied only if it has another type.
+
+        `fit` passes `reset` to record the columns; other callers have them checked.
+        """
+        # scikit-learn's checks take ten times as long as scoring a row, so skip them where they
+        # would find nothing.
+        if (
+            type(X) is np.ndarray
+            and self._takes_nan
+            and X.ndim == 2
+            and X.dtype in FLOATS
+            and X.size
+            and "feature_names_in_" not in self.__dict__
+        ):
+            if reset:
+                self.n_features_in_ = X.shape[1]
+                return X
+            if "threshold_" in self.__dict__ and X.shape[1] == self.n_features_in_:
+                return X
+        if not reset:
+            check_is_fitted(self, "threshold_")
+        if isinstance(X, np.ma.MaskedArray):
+            X = X.astype(np.float64).filled(np.nan)
+        return validate_data(
+            self,
+            X,
+            reset=reset,
+            dtype=FLOATS,
+            accept_sparse=("csr", "csc") if self._takes_sparse else False,
+            ensure_all_finite=not self._takes_nan,
+        )
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = self._takes_nan
+        tags.input_tags.sparse = self._takes_sparse
+        return tags

@@ -1,0 +1,1 @@
+"""The detectors other than the forest. Import them from `isoforest` itself."""

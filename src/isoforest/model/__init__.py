@@ -1,0 +1,1 @@
+"""What was fitted, as plain data. Nothing here imports scikit-learn or SciPy."""

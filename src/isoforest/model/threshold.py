@@ -1,0 +1,29 @@
+"""Rules that turn training scores into a threshold. A row is flagged when it scores above it."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+def contamination_threshold(scores: NDArray[np.float64], share: float) -> float:
+    """Return the threshold that flags `share` of `scores`.
+
+    Rows that tie across the cut go together, to whichever side comes nearer to the share. But
+    the strangest rows are always flagged, unless the share is 0 or every row ties.
+    """
+    cut = float(np.percentile(scores, 100 * (1 - share)))
+    above, reaching = np.count_nonzero(scores > cut), np.count_nonzero(scores >= cut)
+    wanted = share * len(scores)
+    if share == 0 or reaching == len(scores):
+        return cut
+    if above == 0 or (reaching > above + 1 and reaching - wanted < wanted - above):
+        return float(np.nextafter(cut, -np.inf))
+    return cut
+
+
+def tail_threshold(scores: NDArray[np.float64]) -> float:
+    """Return the score as far above the 90th percentile as that is above the median."""
+    ordered = np.sort(scores)
+    last = len(ordered) - 1
+    # np.quantile gives the same, but takes a tenth of the time of a whole fit.
+    median, high = np.interp([0.5 * last, 0.9 * last], np.arange(last + 1), ordered)
+    return float(2 * high - median)
