@@ -1,0 +1,101 @@
+"""Rows as the lines of a CSV or JSON Lines file, a whole column at a time."""
+
+import json
+from collections.abc import Sequence
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+# A spreadsheet would run a cell that starts like this, unless it is merely a signed number.
+_FORMULA = r"^(\s*[=+@-]|[\t\r])"
+_HARMLESS = r"^ *(-+|[+-]\p{Sc}?[\d.,'\p{Zs}]*([eE][+-]?\d+)?[%\p{Sc}]? *|-inf|-Infinity)$"
+
+
+def csv_header(names: Sequence[str], separator: str) -> pa.Buffer:
+    """Return the line of column names."""
+    return csv_lines(pa.table([[name] for name in names], names=names), separator)
+
+
+def csv_lines(table: pa.Table, separator: str) -> pa.Buffer:
+    """Return a line for each row. An apostrophe goes before a cell that looks like a formula."""
+    cells = []
+    for column in table.columns:
+        text = _text(column).fill_null("")
+        if not _is_number(column.type):
+            formula = pc.match_substring_regex(text, _FORMULA)
+            if pc.any(formula).as_py():
+                formula = pc.and_not(formula, pc.match_substring_regex(text, _HARMLESS))
+                text = pc.if_else(formula, _join("'", text), text)
+            if _holds(text, b'",;\t\r\n'):
+                quoted = _join('"', pc.replace_substring(text, '"', '""'), '"')
+                text = pc.if_else(pc.match_substring_regex(text, r'[",;\t\r\n]'), quoted, text)
+        cells += [text, separator]
+    return _bytes(_join(*cells[:-1], "\n"))
+
+
+def json_lines(table: pa.Table) -> pa.Buffer:
+    """Return a JSON object for each row. NaN and infinity, which JSON lacks, become text."""
+    parts: list[str | pa.Array] = []
+    for name, column in zip(table.column_names, table.columns, strict=True):
+        key = json.dumps(name, ensure_ascii=False)
+        parts += [f"{',' if parts else '{'}{key}:", _json(column).fill_null("null")]
+    return _bytes(_join(*parts, "}\n"))
+
+
+def _json(column: pa.ChunkedArray) -> pa.Array:
+    text = _text(column)
+    if pa.types.is_floating(column.type):
+        return pc.if_else(pc.match_substring(text, "n"), _join('"', text, '"'), text)  # nan, inf
+    if (
+        _is_number(column.type)
+        or pa.types.is_boolean(column.type)
+        or pa.types.is_nested(column.type)
+    ):
+        return text
+    if _holds(text, b'"\\' + bytes(range(32))):
+        return _dump(text)
+    return _join('"', text, '"')
+
+
+def _text(column: pa.ChunkedArray) -> pa.Array:
+    """Return each value as text: lists and records as JSON, and raw bytes as hexadecimal."""
+    values = column.combine_chunks()
+    if pa.types.is_nested(values.type):
+        return _dump(values)
+    try:
+        return values.cast(pa.string())
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+        return pa.array(
+            [None if it is None else _plain(it) for it in values.to_pylist()], pa.string()
+        )
+
+
+def _dump(values: pa.Array) -> pa.Array:
+    encode = json.JSONEncoder(ensure_ascii=False, default=_plain).encode
+    return pa.array([None if it is None else encode(it) for it in values.to_pylist()], pa.string())
+
+
+def _plain(value: object) -> str:
+    return value.hex() if isinstance(value, bytes) else str(value)
+
+
+def _is_number(kind: pa.DataType) -> bool:
+    return pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)
+
+
+def _holds(text: pa.Array, characters: bytes) -> bool:
+    """Tell whether any cell has one of `characters`, far quicker than a search of each cell."""
+    joined = _bytes(text).to_pybytes()
+    return any(character in joined for character in characters)
+
+
+def _join(*parts: str | pa.Array) -> pa.Array:
+    return pc.binary_join_element_wise(*parts, "")
+
+
+def _bytes(text: pa.Array) -> pa.Buffer:
+    """Return the cells of a text array end to end, without copying them."""
+    if not len(text):
+        return pa.py_buffer(b"")
+    offsets = memoryview(text.buffers()[1]).cast("i")
+    return text.buffers()[2][offsets[text.offset] : offsets[text.offset + len(text)]]
