@@ -1,0 +1,144 @@
+"""Placing a column along an axis, so that no value is lost and none squashes the rest."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+from numpy.typing import NDArray
+
+from isoforest.plots._data import Column, as_numbers
+from isoforest.plots._style import WASH, plain
+
+REACH = 4  # how many times the span of the middle 90% is drawn to scale, on either side of it
+BAY = 0.2  # the width of a bay, as a share of the range drawn to scale
+MAX_CATEGORIES = 8
+
+
+@dataclass(frozen=True)
+class Ruler:
+    """Where a column's values go on an axis.
+
+    Values from `low` to `high` are drawn to scale. Those far below, those far above and blanks
+    each go to a shaded bay beside that range.
+    """
+
+    label: str
+    positions: NDArray[np.float64]  # one for each value, all finite
+    low: float
+    high: float
+    ticks: dict[float, str] | None = None  # None leaves them to Matplotlib
+    bays: dict[float, str] = field(default_factory=dict)
+    unit: float = 1.0  # value = position * unit; not 1 where Matplotlib's sums would overflow
+
+    def dress(self, ax: Axes, which: Literal["x", "y", "z"]) -> None:
+        """Give one axis its label, limits, ticks and bays."""
+        margin = BAY / 2 * (self.high - self.low)
+        ends = [self.low - margin / 2, self.high + margin / 2]
+        for bay in self.bays:
+            ends += [bay - margin, bay + margin]
+            if ax.name != "3d":
+                shade = ax.axvspan if which == "x" else ax.axhspan
+                shade(bay - 0.7 * margin, bay + 0.7 * margin, color=WASH, linewidth=0, zorder=0)
+        axis = getattr(ax, f"{which}axis")
+        if self.ticks is None:
+            axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+        else:
+            axis.set_ticks([*self.ticks, *self.bays], [*self.ticks.values(), *self.bays.values()])
+        ax.set(**{f"{which}lim": (min(ends), max(ends)), f"{which}label": self.label})
+
+
+def ruler(name: str, column: Column, *, include: Iterable[Any] = ()) -> Ruler:
+    """Return a ruler for a column, with the numbers or categories in `include` in plain view."""
+    if column.dtype.kind == "O":
+        return _category_ruler(name, column, include)
+    values = as_numbers(column)
+    is_time = column.dtype.kind == "M"
+    low, high = _usual_range(values, include if column.dtype.kind == "f" else ())
+    below, above, blank = values < low, values > high, np.isnan(values)
+
+    size = max(abs(low), abs(high))
+    unit = 1.0 if size == 0 or 1e-100 < size < 1e100 else 10 ** max(np.floor(np.log10(size)), -300)
+    positions = np.clip(values, low, high) / unit
+    low, high = low / unit, high / unit
+    if high - low <= 1e-12 * abs(high):
+        pad = 86_400 if is_time else max(1, abs(high) / 10)
+        low, high = low - pad, high + pad
+    span = high - low
+
+    def spell(value: float) -> str:
+        return _spell_time(value, span) if is_time else spell_number(value)
+
+    bays = {}
+    for rows, position, sign, nearest in [
+        (below, low - BAY * span, "≤", np.max),
+        (above, high + BAY * span, "≥", np.min),
+        (blank, high + BAY * span * (1 + above.any()), "", np.min),
+    ]:
+        if rows.any():
+            far = values[rows]
+            positions[rows] = position
+            bays[position] = sign * bool(far.min() < far.max()) + spell(nearest(far))
+
+    ticks = None
+    if is_time:
+        ticks = {
+            t: spell(t) for t in low + span * np.array([0.25, 0.75] if bays else [0.1, 0.5, 0.9])
+        }
+    elif bays:
+        # A tick that is close to a bay would print over the bay's label.
+        ticks = {
+            t: f"{t:,.12g}".replace("-", "\N{MINUS SIGN}")
+            for t in np.asarray(MaxNLocator(4, steps=[1, 2, 5, 10]).tick_values(low, high))
+            if low - span / 20 <= t <= high and min(abs(t - bay) for bay in bays) > span / 4
+        }
+    label = plain(name) + (f" (in units of {unit:.0e})" if unit != 1 else "")
+    return Ruler(label, positions, low, high, ticks, bays, unit)
+
+
+def _usual_range(values: NDArray[np.float64], include: Iterable[float]) -> tuple[float, float]:
+    finite = values[np.isfinite(values)]
+    if finite.size:
+        # Python's floats overflow to infinity quietly, which is what is wanted here.
+        start = float(np.quantile(finite, 0.05, method="higher"))
+        stop = float(np.quantile(finite, 0.95, method="lower"))
+        if start < stop:
+            reach = REACH * (stop - start)
+            finite = finite[(finite >= start - reach) & (finite <= stop + reach)]
+    finite = np.append(finite, [value for value in include if np.isfinite(value)])
+    return (float(finite.min()), float(finite.max())) if finite.size else (0.0, 0.0)
+
+
+def _category_ruler(name: str, column: Column, include: Iterable[Any]) -> Ruler:
+    """Number the categories from the commonest, with those that do not fit as one last entry."""
+    ranked = [category for category, _ in Counter(column).most_common()]
+    shown = ranked
+    if len(ranked) > MAX_CATEGORIES:
+        wanted = [category for category, _ in Counter(include).most_common(MAX_CATEGORIES // 2)]
+        kept = list(dict.fromkeys(wanted + ranked))[: MAX_CATEGORIES - 1]
+        shown = [category for category in ranked if category in kept]
+    places = {category: place for place, category in enumerate(shown)}
+    labels = ["(blank)" if category is None else plain(category, 20) for category in shown]
+    if len(shown) < len(ranked):
+        labels.append(f"({len(ranked) - len(shown):,} others)")
+    positions = np.array([places.get(cell, len(shown)) for cell in column], dtype=np.float64)
+    ticks = {float(place): label for place, label in enumerate(labels)}
+    return Ruler(plain(name), positions, -0.5, len(labels) - 0.5, ticks)
+
+
+def spell_number(value: float) -> str:
+    if np.isnan(value):
+        return "blank"
+    text = f"{value:,.0f}" if 100 <= abs(value) < 1e6 else f"{value:.3g}"
+    return text.replace("inf", "∞").replace("e+0", "e").replace("e+", "e")
+
+
+def _spell_time(seconds: float, span: float) -> str:
+    if np.isnan(seconds):
+        return "blank"
+    moment = str(np.datetime64(round(seconds), "s"))
+    day, time = moment.split("T")
+    return day if span > 3 * 86_400 else f"{day}\n{time[: 5 if span > 600 else 8]}"
