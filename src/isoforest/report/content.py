@@ -1,0 +1,47 @@
+"""What a report shows, as plain data whose size does not grow with the table's."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Some of a table's rows. Every field has one entry for each of them."""
+
+    numbers: NDArray[np.int64]  # which row of the table, as the user is told it
+    scores: NDArray[np.float64]
+    # Each column that was scored, as it was understood: floats (NaN for a blank), datetime64
+    # (NaT), or objects for categories (None).
+    values: Mapping[str, NDArray[Any]]
+    # The columns that a row's reason names, the strongest first. Empty for an ordinary row.
+    causes: Sequence[Sequence[str]]
+
+
+@dataclass(frozen=True)
+class Group:
+    """Many rows that are very like each other and unlike the rest."""
+
+    size: int
+    description: str
+
+
+@dataclass(frozen=True)
+class Report:
+    """The outcome of looking for strange rows in one table."""
+
+    title: str
+    method: str
+    n_rows: int
+    n_outliers: int
+    threshold: float
+    sample: Rows  # drawn uniformly from the table, or all of a small one
+    top: Rows  # the strangest first; they may be in the sample too
+    reasons: Sequence[str]  # for each top row
+    cells: Mapping[str, Sequence[object]]  # every input column's cells in the top rows, unchanged
+    groups: Sequence[Group] = ()
+    left_out: Mapping[str, str] = field(default_factory=dict)  # why each column was not scored
+    notes: Sequence[str] = ()

@@ -1,0 +1,76 @@
+"""Filling the HTML templates. Matplotlib and Jinja2 are imported only when that happens."""
+
+import hashlib
+import os
+from base64 import b64encode
+from importlib.resources import files
+
+from isoforest._extras import needs
+from isoforest._files import atomic_path
+from isoforest.report.content import Report
+from isoforest.report.table import tabulate
+
+NOTEBOOK_ROWS = 10
+
+
+def render_page(report: Report) -> str:
+    """Return a whole HTML page, which loads nothing from anywhere else."""
+    with needs("plot"):
+        from isoforest.report import pictures
+
+    script = files(__package__).joinpath("templates", "sort.js").read_text("utf-8")
+    rows = pictures.gather(report)
+    return _render(
+        "page.html",
+        report=report,
+        table=tabulate(report),
+        map=pictures.draw_overview(report, rows),
+        histogram=pictures.draw_scores(report),
+        distributions=pictures.draw_columns(report, rows),
+        script=script,
+        script_hash=b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+    )
+
+
+def write_page(report: Report, path: str | os.PathLike[str]) -> None:
+    """Write the page to a file, whole or not at all."""
+    with atomic_path(path) as scratch:
+        scratch.write_text(render_page(report), encoding="utf-8")
+
+
+def render_notebook(report: Report) -> str:
+    """Return the summary, the first rows and the map as HTML with no script."""
+    with needs("plot"):
+        from isoforest.report import pictures
+
+    return _render(
+        "notebook.html",
+        report=report,
+        rows=tabulate(report).rows[:NOTEBOOK_ROWS],
+        map=pictures.draw_overview(report, pictures.gather(report)),
+    )
+
+
+def _render(template: str, **context: object) -> str:
+    with needs("plot"):
+        import jinja2
+
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("isoforest.report"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(count="{:,}".format, score=_spell_score, share=_spell_share)
+    page = environment.get_template(template).render(context)
+    # File names that are not UTF-8 reach Python as surrogates, which cannot be written.
+    return page.encode(errors="replace").decode()
+
+
+def _spell_score(score: float) -> str:
+    return f"{score:,.{3 if abs(score) < 10 else 1}f}" if abs(score) < 1e6 else f"{score:.2e}"
+
+
+def _spell_share(share: float) -> str:
+    return "under 0.1%" if 0 < share < 0.001 else f"{share:.1%}"
