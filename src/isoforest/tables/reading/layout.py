@@ -69,6 +69,8 @@ def find_layout(rows: Sequence[Row], header_row: int | None) -> Layout:
     elif start < len(grid) - 1 and _is_units(grid[start], kinds):
         notes.append(f"skipped the row under the column names: {quoted(grid[start])}")
         start += 1
+    if header and header_row is None and _counts_up(grid[at]):
+        notes.append(f"took {quoted(header)} for column names; --header-row 0 makes them data")
 
     used = {i for row in grid[start:] for i, cell in enumerate(row) if cell}
     positions = [i for i in range(width) if names[i] or i in used]
@@ -157,12 +159,12 @@ def _first_data_row(grid: Sequence[Row], width: int, kinds: dict[int, str]) -> i
 def _counts_up(row: Row) -> bool:
     """Tell whether a row's numbers are the names of columns: 0, 1, 2 or 2010, 2015, 2020."""
     cells = [cell for cell in row if _kind(cell) != "text"]
-    if len(cells) < 2 or not all(cell.isdecimal() and len(cell) < 6 for cell in cells):
+    if not cells or not all(cell.isdecimal() and len(cell) < 6 for cell in cells):
         return False
     numbers = [int(cell) for cell in cells]
     if all(1900 <= number <= 2100 for number in numbers):
         return numbers == sorted(set(numbers))
-    return numbers == list(range(len(numbers)))
+    return len(row) > 1 and numbers == list(range(len(numbers)))
 
 
 def _is_units(row: Row, kinds: dict[int, str]) -> bool:

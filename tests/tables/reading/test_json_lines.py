@@ -1,0 +1,32 @@
+import pytest
+
+
+def test_types_are_kept_and_every_key_is_a_column(read):
+    table = read(
+        '{"id": "007", "n": 1, "x": 1, "ok": true, "user": {"age": 30}}\n\n'
+        '{"x": 2.5, "id": "2024-01-01", "n": 9007199254740993, "tags": ["a"]}',
+        "rows.jsonl",
+    )
+    assert table.columns == ["id", "n", "x", "ok", "user.age", "tags"]
+    assert table.rows == [
+        ["007", 1, 1.0, True, 30, None],
+        ["2024-01-01", 9007199254740993, 2.5, None, None, '["a"]'],
+    ]
+
+
+@pytest.mark.parametrize(
+    ("late", "text"), [('"n/a"', "n/a"), ("true", "true"), ("9007199254740993",) * 2, ("1" * 30,) * 2]
+)
+def test_a_late_value_of_another_type_makes_the_column_text(read, late, text):
+    table = read('{"x": 1.5}\n' * 5000 + f'{{"x": {late}, "new": 1}}', "rows.jsonl")
+    assert (table.rows[0], table.rows[-1]) == (["1.5", None], [text, 1])
+
+
+def test_one_array_of_objects(read):
+    assert read('[\n {"a": 1},\n {"a": 2}\n]', "rows.json").rows == [[1], [2]]
+
+
+@pytest.mark.parametrize("line", ['{"a": 1,}', "[1]", "[" * 100_000])
+def test_a_bad_line_is_named(read, line):
+    with pytest.raises(ValueError, match=r"rows\.jsonl: line 3"):
+        read('{"a": 1}\n\n' + line, "rows.jsonl")
