@@ -1,0 +1,56 @@
+"""The chi-square statistic of a row of counts."""
+
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from isoforest.base import CONTAMINATION, Detector
+from isoforest.detectors._scaling import Floats, Scaling, by_block, squared_norms
+from isoforest.model.threshold import tail_threshold
+
+# Leaves room for the threshold's arithmetic.
+_LARGEST_SCORE = np.finfo(np.float64).max / 4
+
+
+class ChiSquare(Detector):
+    """Flag rows of counts that are far from the usual counts.
+
+    The score is the sum over features of (x - E)^2 / E, where E is the feature's mean, which
+    must be positive. The default cut is 2 q90 - q50 of the training scores.
+
+    Parameters
+    ----------
+    contamination : "auto" or float, default="auto"
+        The share of the training rows to flag, in place of the default cut.
+
+    Attributes
+    ----------
+    mean_ : ndarray of shape (n_features,)
+        The expected values, E.
+    """
+
+    _parameter_constraints: ClassVar[dict[str, Any]] = {"contamination": CONTAMINATION}
+
+    def __init__(self, *, contamination: float | str = "auto") -> None:
+        self.contamination = contamination
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Learn each feature's mean. `y` is ignored."""
+        self._validate_params()
+        X = self._checked(X, reset=True)
+        mean = Scaling(X).mean
+        if (mean <= 0).any():
+            features = getattr(self, "feature_names_in_", np.arange(X.shape[1]))
+            raise ValueError(
+                "ChiSquare divides by each feature's mean, which is not positive in features "
+                f"{features[mean <= 0].tolist()}: leave them out, or use IndependentGaussian"
+            )
+        self.mean_ = mean
+        self._set_threshold(X, tail_threshold(self._score(X)))
+        return self
+
+    def _score(self, X: Any) -> Floats:
+        root = np.sqrt(self.mean_)
+        with np.errstate(over="ignore"):
+            scores = by_block(lambda block: squared_norms((block - self.mean_) / root), X)
+        return np.minimum(scores, _LARGEST_SCORE)

@@ -1,0 +1,61 @@
+"""The three-sigma rule."""
+
+from numbers import Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.utils._param_validation import Interval
+
+from isoforest.base import CONTAMINATION, Detector
+from isoforest.detectors._scaling import Floats, Scaling, by_block
+
+
+class ThreeSigma(Detector):
+    """Flag rows in which any feature lies more than `k` standard deviations from its mean.
+
+    The score is the row's largest absolute standard score.
+
+    Parameters
+    ----------
+    k : float, default=3.0
+        The default cut, in standard deviations.
+    contamination : "auto" or float, default="auto"
+        The share of the training rows to flag, in place of the default cut.
+
+    Attributes
+    ----------
+    mean_, std_ : ndarray of shape (n_features,)
+        Each feature's mean and standard deviation.
+    """
+
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        "k": [Interval(Real, 0, None, closed="neither")],
+        "contamination": CONTAMINATION,
+    }
+
+    def __init__(self, k: float = 3.0, *, contamination: float | str = "auto") -> None:
+        self.k = k
+        self.contamination = contamination
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Learn each feature's mean and standard deviation. `y` is ignored."""
+        self._validate_params()
+        X = self._checked(X, reset=True)
+        self._scaling = Scaling(X)
+        self.mean_, self.std_ = self._scaling.mean, self._scaling.std
+        self._set_threshold(X, self.k)
+        return self
+
+    def explain(self, X: Any) -> Floats:
+        """Return each value's absolute standard score, shaped as `X`."""
+        X = self._checked(X)
+        return np.abs(self._scaling.z_scores(X))
+
+    def outlying_features(self, X: Any) -> list[list[Any]]:
+        """Return the features beyond the cut in each row: names if it has them, else positions."""
+        beyond = self.explain(X) > self.threshold_
+        features = getattr(self, "feature_names_in_", np.arange(self.n_features_in_))
+        return [features[row].tolist() for row in beyond]
+
+    def _score(self, X: Any) -> Floats:
+        return by_block(lambda block: np.abs(self._scaling.z_scores(block)).max(axis=1), X)
