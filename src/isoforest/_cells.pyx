@@ -1,0 +1,184 @@
+"""Reads numbers and times as people write them. Single cells and whole columns share this code.
+
+A cell becomes one float: its value (for a time, seconds since 1970 in UTC), NaN if it is blank, or
+infinity if it cannot be read.
+"""
+
+from datetime import UTC, date, datetime, time, timedelta
+
+import numpy as np
+
+from cpython.unicode cimport PyUnicode_AsUTF8AndSize
+from libc.math cimport INFINITY, NAN, fabs, isfinite, rint
+from libc.stdint cimport int64_t, uint8_t
+
+cdef extern from "isoforest/cell_text.h" nogil:
+    ctypedef struct isf_text:
+        int size
+        char at[1]
+    bint isf_fold(const char *cell, size_t size, isf_text *text)
+    bint isf_is_blank(const isf_text *text)
+    bint isf_is_currency(const isf_text *text)
+    bint isf_same_text(const isf_text *a, const isf_text *b)
+    double isf_read_number(const isf_text *text, char decimal, isf_text *unit)
+
+cdef extern from "isoforest/cell_time.h" nogil:
+    double isf_read_time(const isf_text *text, bint day_first)
+    double isf_date_seconds(int year, int month, int day)
+
+cdef object EPOCH = datetime(1970, 1, 1), EPOCH_UTC = datetime(1970, 1, 1, tzinfo=UTC)
+cdef object MICROSECOND = timedelta(microseconds=1)
+
+
+cdef bint fold(str cell, isf_text *text) except -1:
+    cdef Py_ssize_t size
+    cdef const char *utf8
+    try:
+        utf8 = PyUnicode_AsUTF8AndSize(cell, &size)
+    except UnicodeEncodeError:
+        return False
+    return isf_fold(utf8, size, text)
+
+
+cpdef bint is_missing(cell) except -1:
+    """Return whether `cell` is None, or a NaN, NaT or NA of any library."""
+    if cell is None:
+        return True
+    same = cell == cell
+    return same is False or same is np.False_ or (same is cell and cell is not True
+                                                  and cell is not np.True_)
+
+
+def unit_of(str cell, str decimal):
+    """Return what is written around the number in `cell`, or None if it holds no number."""
+    cdef isf_text text, unit
+    if not fold(cell, &text) or not isfinite(isf_read_number(&text, ord(decimal), &unit)):
+        return None
+    return (<char *>unit.at)[:unit.size].decode(errors="replace")
+
+
+cdef class Reader:
+    """What every reader of cells does."""
+
+    cdef double from_text(self, const isf_text *text) noexcept nogil:
+        return INFINITY
+
+    cdef double from_number(self, double number) noexcept nogil:
+        return number
+
+    cdef double from_object(self, cell) except? -1:
+        try:
+            return self.from_number(float(cell))
+        except (TypeError, ValueError, OverflowError):
+            return INFINITY
+
+    cdef inline double from_folded(self, const isf_text *text) noexcept nogil:
+        cdef double value = self.from_text(text)
+        return NAN if value == INFINITY and isf_is_blank(text) else value
+
+    cpdef double read(self, cell) except? -1:
+        """Read one Python value."""
+        cdef isf_text text
+        if type(cell) is float:
+            return self.from_number(cell)
+        if isinstance(cell, str):
+            return self.from_folded(&text) if fold(str(cell), &text) else INFINITY
+        return NAN if is_missing(cell) else self.from_object(cell)
+
+    def read_numbers(self, const double[:] numbers, double[::1] out):
+        """Read a column of floats."""
+        cdef Py_ssize_t i
+        if numbers.shape[0] != out.shape[0]:
+            raise ValueError("the column and its output differ in length")
+        with nogil:
+            for i in range(out.shape[0]):
+                out[i] = self.from_number(numbers[i])
+
+    def read_utf8(self, const int64_t[::1] offsets, const uint8_t[::1] data, double[::1] out):
+        """Read a column in Arrow's layout: cell i is `data[offsets[i] : offsets[i + 1]]`."""
+        cdef Py_ssize_t i
+        cdef int64_t start, stop
+        cdef isf_text text
+        if offsets.shape[0] != out.shape[0] + 1:
+            raise ValueError("the column and its output differ in length")
+        with nogil:
+            for i in range(out.shape[0]):
+                start, stop = offsets[i], offsets[i + 1]
+                if not 0 <= start <= stop <= data.shape[0]:
+                    raise ValueError("a cell lies outside the column's text")
+                if start == stop:
+                    out[i] = NAN
+                elif isf_fold(<const char *>&data[start], stop - start, &text):
+                    out[i] = self.from_folded(&text)
+                else:
+                    out[i] = INFINITY
+
+
+cdef class NumberReader(Reader):
+    """Reads numbers that have the given decimal mark, and either no unit or the given one.
+
+    A column without a unit takes any currency sign. Durations and times of day become seconds.
+    """
+
+    cdef char decimal
+    cdef isf_text unit
+
+    def __init__(self, str decimal, str unit):
+        if decimal not in (".", ",") or not fold(unit, &self.unit):
+            raise ValueError(f"cannot read numbers with the mark {decimal!r} and the unit {unit!r}")
+        self.decimal = ord(decimal)
+
+    cdef double from_text(self, const isf_text *text) noexcept nogil:
+        cdef isf_text unit
+        cdef double number = isf_read_number(text, self.decimal, &unit)
+        if unit.size == 0 or isf_same_text(&unit, &self.unit):
+            return number
+        return number if self.unit.size == 0 and isf_is_currency(&unit) else INFINITY
+
+    cdef double from_object(self, cell) except? -1:
+        if isinstance(cell, np.timedelta64):
+            cell = cell.astype("m8[us]").item()
+        if isinstance(cell, timedelta):
+            return <double>(cell // MICROSECOND) / 1e6
+        return Reader.from_object(self, cell)
+
+
+cdef class TimeReader(Reader):
+    """Reads dates and times. One without a zone counts as UTC; a bare time is on 1970-01-01."""
+
+    cdef bint day_first
+
+    def __init__(self, bint day_first):
+        self.day_first = day_first
+
+    cdef double from_text(self, const isf_text *text) noexcept nogil:
+        cdef isf_text unit
+        cdef double number, seconds = isf_read_time(text, self.day_first)
+        if seconds != INFINITY:
+            return seconds
+        number = isf_read_number(text, c".", &unit)
+        return self.from_number(number) if unit.size == 0 else INFINITY
+
+    cdef double from_number(self, double number) noexcept nogil:
+        """Tell the ways of writing a time as one number apart by their size."""
+        cdef int digits
+        if 1e4 <= number < 1e5:  # a spreadsheet's days since 1899-12-30
+            return rint((number - 25569) * 86400)
+        if 1.8e7 <= number < 2.3e7:  # 20240131
+            digits = <int>number
+            return isf_date_seconds(digits // 10000, digits // 100 % 100, digits % 100)
+        if fabs(number) < 1e11:
+            return number
+        return number / (1e3 if fabs(number) < 1e14 else 1e6 if fabs(number) < 1e17 else 1e9)
+
+    cdef double from_object(self, cell) except? -1:
+        if isinstance(cell, np.datetime64):
+            return <double>int(cell.astype("M8[us]").astype(np.int64)) / 1e6
+        if isinstance(cell, time):
+            cell = datetime.combine(EPOCH, cell)
+        if isinstance(cell, datetime):
+            since = cell - (EPOCH if cell.utcoffset() is None else EPOCH_UTC)
+            return <double>(since // MICROSECOND) / 1e6
+        if isinstance(cell, date):
+            return isf_date_seconds(cell.year, cell.month, cell.day)
+        return Reader.from_object(self, cell)
