@@ -1,0 +1,121 @@
+"""A model that scores rows as they stand in a table: an encoding, a detector and a threshold."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from importlib import import_module
+from math import isfinite
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from isoforest.model.checks import Range
+from isoforest.model.encoding import Encoding
+
+# The methods whose detector is plain data, and its class in the module of the same name.
+SAVABLE = {"auto": "AutoModel", "forest": "Forest"}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class TableModel:
+    """What `detect` learned from a table. It matches columns by name, in any order.
+
+    Attributes
+    ----------
+    method : str
+        The detector's name.
+    threshold : float
+        Rows that score above this are outliers.
+    left_out : dict
+        The columns that play no part, and why.
+    doubts : tuple of str
+        The spellings that the table did not settle, and how they were read.
+    """
+
+    method: str
+    encoding: Encoding
+    detector: Any  # has score, score_one and explain, which take the encoding's features
+    penalty_weight: float  # a row's score is the detector's, plus this times the row's penalty
+    threshold: float
+    left_out: Mapping[str, str] = field(default_factory=dict)
+    doubts: tuple[str, ...] = ()
+
+    @property
+    def columns(self) -> list[str]:
+        """The names of the columns that a row needs."""
+        return [column.name for column in self.encoding.columns]
+
+    @property
+    def optional(self) -> list[str]:
+        """The names of the columns in which the fitted rows had blanks."""
+        columns, checks = self.encoding.columns, self.encoding.checks
+        blanks = {c.column for c in checks if isinstance(c, Range) and c.blank_share > 0}
+        return [
+            column.name
+            for index, column in enumerate(columns)
+            if index in blanks or "" in getattr(column, "categories", ())
+        ]
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """`left_out` and `doubts`, as lines to show."""
+        return *(f"left out {name!r}: {why}" for name, why in self.left_out.items()), *self.doubts
+
+    def score(self, table: Any, n_jobs: int | None = None) -> NDArray[np.float64]:
+        """Return the anomaly scores of a data frame, a dict of columns or a list of dicts."""
+        return self.score_values(self.encoding.read(table), n_jobs)
+
+    def score_values(
+        self, values: NDArray[np.float64], n_jobs: int | None = None
+    ) -> NDArray[np.float64]:
+        """Return the anomaly scores of rows that the encoding's columns have already read."""
+        if not values.size:
+            return np.empty(0)
+        features, _, penalties = self.encoding.encode(values)
+        return self.detector.score(features, n_jobs) + self.penalty_weight * penalties
+
+    def score_one(self, row: Mapping[str, Any]) -> float:
+        """Return the anomaly score of a dict of column values, to the bit as `score` gives it."""
+        features, penalty = self.encoding.encode_one(row)
+        return self.detector.score_one(features) + self.penalty_weight * penalty
+
+    def to_state(self) -> dict[str, Any]:
+        """Return the model as arrays and JSON values."""
+        if self.method not in SAVABLE:
+            able = " or ".join(map(repr, SAVABLE))
+            raise ValueError(f"a model of the method {self.method!r} cannot be saved: use {able}")
+        return {
+            "method": self.method,
+            "encoding": self.encoding.to_state(),
+            "detector": self.detector.to_state(),
+            "penalty_weight": self.penalty_weight,
+            "threshold": self.threshold,
+            "left_out": [list(pair) for pair in self.left_out.items()],
+            "doubts": list(self.doubts),
+        }
+
+    @classmethod
+    def from_state(cls, state: Mapping[str, Any]) -> "TableModel":
+        """Rebuild a model, or raise ValueError if `state` is not a sound one."""
+        try:
+            name = SAVABLE[state["method"]]
+            detector_type = getattr(import_module(f"isoforest.model.{state['method']}"), name)
+            model = cls(
+                state["method"],
+                Encoding.from_state(state["encoding"]),
+                detector_type.from_state(state["detector"]),
+                float(state["penalty_weight"]),
+                float(state["threshold"]),
+                {str(name): str(why) for name, why in state["left_out"]},
+                tuple(map(str, state["doubts"])),
+            )
+        except (TypeError, LookupError, OverflowError) as error:
+            raise ValueError(f"the table model is not valid: {error!r}") from None
+        if model.detector.n_features != model.encoding.n_features:
+            raise ValueError("the table model's encoding and detector differ in width")
+        if not isfinite(model.penalty_weight + model.threshold):
+            raise ValueError("the table model's threshold or weight is not finite")
+        return model
+
+    def __repr__(self) -> str:
+        return f"<TableModel: method {self.method!r} on {len(self.columns)} columns>"

@@ -1,0 +1,281 @@
+"""Says why rows are strange, in the table's own column names and values."""
+
+import json
+from collections.abc import Callable
+from math import copysign, expm1, floor, isfinite, isnan, log10
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from isoforest._checks import NOTABLE, lookup_codes
+from isoforest.model.checks import NONE, Check, Lookup, Range
+from isoforest.model.columns import CategoryColumn, category_key
+from isoforest.model.encoding import Encoded, Encoding
+
+MOST_CAUSES = 3
+RARE = 0.05  # the share of rows below which a category is worth a mention on its own
+LONGEST_CELL = 40  # characters quoted
+COMBINATION = "(each is ordinary, but the combination is odd)"
+UNITS = ((86400, "days"), (3600, "h"), (60, "min"), (1, "s"))
+
+
+# Returns a column's cells, as the table has them, in some of the rows being explained.
+Cells = Callable[[str, NDArray[np.intp]], list[Any]]
+
+
+class Reasons(NamedTuple):
+    lines: list[str]
+    causes: NDArray[np.intp]  # (n_rows, up to MOST_CAUSES): the checks named, then NONE
+
+
+def write_reasons(
+    encoding: Encoding,
+    cells: Cells,
+    values: NDArray[np.float64],
+    encoded: Encoded,
+    contributions: NDArray[np.float64],
+) -> Reasons:
+    """Write a line for each row, given what each feature adds to its score."""
+    odd = _is_odd_alone(encoding, values, encoded)
+    causes = _choose_causes(encoding, encoded.surprises, contributions)
+    phrases = np.full(causes.shape, "", object)
+    alone = np.take_along_axis(odd, causes, 1) & (causes != NONE)
+    together = ~alone & (causes != NONE)
+    for k in np.unique(causes[causes != NONE]).tolist():
+        check = encoding.checks[k]
+        at, place = np.nonzero(causes == k)
+        phrases[at, place] = _Phrases(encoding, check, cells, values, at).write(odd[at, k])
+    lines = [
+        _join(*row)
+        for row in zip(phrases.tolist(), alone.tolist(), together.tolist(), strict=True)
+    ]
+    return Reasons(lines, causes)
+
+
+def write_class_reasons(
+    encoding: Encoding,
+    cells: Cells,
+    values: NDArray[np.float64],
+    encoded: Encoded,
+    closest: NDArray[np.intp],
+) -> Reasons:
+    """Write a line for each row, given the class it is closest to. The last column is its own."""
+    label, n_rows = encoding.columns[-1], len(closest)
+    assert isinstance(label, CategoryColumn)
+    lines = []
+    for cell, own, nearest in zip(
+        cells(label.name, np.arange(n_rows)), values[-1], closest, strict=True
+    ):
+        other = f"but closest to {_category(label.categories[nearest])}"
+        verdict = "closest to its own class but unlike most of it" if own == nearest else other
+        lines.append(f"{label.name} {_category(cell)}, {verdict}")
+    causes = np.full((n_rows, MOST_CAUSES), NONE)
+    causes[:, 0] = len(encoding.checks) - 1
+
+    # Add any cell that is notable whatever the class.
+    encoded.surprises[:, -1] = 0
+    rows = np.flatnonzero((encoded.surprises >= NOTABLE).any(1))
+    if len(rows):
+        part = Encoded(*(array[rows] for array in encoded))
+        notable = write_reasons(
+            encoding, lambda name, at: cells(name, rows[at]), values[:, rows], part, part.surprises
+        )
+        causes[rows, 1:] = notable.causes[:, :-1]
+        for row, line in zip(rows, notable.lines, strict=True):
+            lines[row] += f"; {line}"
+    return Reasons(lines, causes)
+
+
+def _join(phrases: list[str], alone: list[bool], together: list[bool]) -> str:
+    parts = [phrase for phrase, keep in zip(phrases, alone, strict=True) if keep]
+    if True in together:
+        rest = [phrase for phrase, keep in zip(phrases, together, strict=True) if keep]
+        if len(rest) > 1:
+            parts.append(f"{' with '.join([rest[0], ' and '.join(rest[1:])])} {COMBINATION}")
+        else:
+            parts.append(f"{rest[0]} (ordinary, but not with the rest of the row)")
+    return "; ".join(parts)
+
+
+def _is_odd_alone(
+    encoding: Encoding, values: NDArray[np.float64], encoded: Encoded
+) -> NDArray[np.bool_]:
+    """Mark, for each row and check, an answer that is unusual whatever the rest of the row."""
+    odd = encoded.surprises >= 2
+    for k, check in enumerate(encoding.checks[: encoding.n_features]):
+        if isinstance(check, Range):
+            feature = encoded.features[:, k]
+            odd[:, k] |= ~((check.usual[0] <= feature) & (feature <= check.usual[1]))
+            odd[:, k] |= ~np.isfinite(values[check.column])
+        else:
+            odd[:, k] |= encoded.surprises[:, k] >= -log10(RARE)
+    return odd
+
+
+def _choose_causes(
+    encoding: Encoding, surprises: NDArray[np.float64], contributions: NDArray[np.float64]
+) -> NDArray[np.intp]:
+    """Pick each row's checks to mention, the strongest first and one for each column.
+
+    Notable surprises come first. Only a row without any is explained by its detector.
+    """
+    weights = np.zeros(surprises.shape)
+    # Where the detector credits no feature, the greatest surprise breaks the tie.
+    weights[:, : contributions.shape[1]] = contributions.clip(0) + 1e-12
+    weights += 1e-9 * np.minimum(surprises, NOTABLE)
+    weights /= weights.max(1, keepdims=True)
+    weights[weights < 0.3] = 0
+    notable = surprises >= NOTABLE
+    weights[notable.any(1, keepdims=True) & (surprises < 2)] = 0
+    weights[notable] = surprises[notable]
+
+    columns = np.array([check.column for check in encoding.checks])
+    # "Too high" says more than "too high for its category", and a wrong date than its weekday.
+    for k, check in enumerate(encoding.checks):
+        if isinstance(check, Range) and check.group == check.since == NONE:
+            others = (columns == check.column) & (np.arange(len(columns)) != k)
+            if others.any():
+                rows = np.flatnonzero(surprises[:, k] >= NOTABLE + 1)
+                weights[rows, k] = weights[rows][:, columns == check.column].max(1)
+                weights[np.ix_(rows, others)] = 0
+
+    causes = np.empty((len(weights), MOST_CAUSES), np.intp)
+    for place in range(MOST_CAUSES):
+        best = weights.argmax(1)
+        causes[:, place] = np.where(weights[np.arange(len(best)), best] > 0, best, NONE)
+        weights[columns == columns[best, np.newaxis]] = 0
+    return causes
+
+
+class _Phrases:
+    """Words for one check's answers in some rows."""
+
+    def __init__(
+        self,
+        encoding: Encoding,
+        check: Check,
+        cells: Cells,
+        values: NDArray[np.float64],
+        at: NDArray[np.intp],
+    ) -> None:
+        self.encoding, self.check, self.cells, self.at = encoding, check, cells, at
+        self.values = values[:, at]
+        self.column = encoding.columns[check.column]
+        self.groups = np.zeros(len(at), np.intp)
+        if check.group != NONE:
+            self.groups = self.values[check.group].astype(np.intp)
+
+    def write(self, odd: NDArray[np.bool_]) -> list[str]:
+        check = self.check
+        facts = self._gaps() if check.since != NONE else self._facts(check.column)
+        contexts = self._ranges(check) if isinstance(check, Range) else self._shares(check)
+        if check.group != NONE:
+            groups = self._facts(check.group)
+            facts = [f"{fact} for {group}" for fact, group in zip(facts, groups, strict=True)]
+        return [
+            f"{fact} ({context})" if is_odd and context else fact
+            for fact, context, is_odd in zip(facts, contexts, odd.tolist(), strict=True)
+        ]
+
+    def _facts(self, index: int) -> list[str]:
+        """Return the column's name and its cell, for each row."""
+        column = self.encoding.columns[index]
+        cells = self.cells(column.name, self.at)
+        if column.kind == "category":
+            shown = [_category(cell) for cell in cells]
+        else:
+            shown = list(map(_show, cells, self.values[index].tolist()))
+        return [f"{column.name} {text}" for text in shown]
+
+    def _gaps(self) -> list[str]:
+        check, start = self.check, self.encoding.columns[self.check.since].name
+        with np.errstate(invalid="ignore"):
+            gaps = self.values[check.column] - self.values[check.since]
+        return [
+            f"{self.column.name} {_duration(abs(gap))} {'before' if gap < 0 else 'after'} {start}"
+            if isfinite(gap)
+            else f"no time from {start} to {self.column.name}"
+            for gap in gaps.tolist()
+        ]
+
+    def _ranges(self, check: Range) -> list[str]:
+        if isnan(check.blank_share):  # nothing was learned about the column
+            return [""] * len(self.at)
+        usual = {group: self._usual(check, group) for group in np.unique(self.groups).tolist()}
+        blank = _share(check.blank_share, self.encoding.n_rows)
+        unreadable = f"not a {'number' if self.column.kind == 'number' else 'date or time'}"
+        return [
+            usual[group] if isfinite(value) else blank if isnan(value) else unreadable
+            for group, value in zip(
+                self.groups.tolist(), self.values[check.column].tolist(), strict=True
+            )
+        ]
+
+    def _usual(self, check: Range, group: int) -> str:
+        ends = [check.centres[group] + check.scales[group] * end for end in check.usual]
+        if check.knee:
+            ends = [copysign(check.knee * expm1(min(abs(end), 709)), end) for end in ends]
+        write: Callable[[float], str]
+        if check.since != NONE:
+            write = _duration
+        elif self.column.kind == "time":
+            write = _date
+        else:
+            write = lambda end: round_number(end, ends[1] - ends[0])  # noqa: E731
+        return f"usual {' to '.join(dict.fromkeys(map(write, ends)))}"
+
+    def _shares(self, check: Lookup) -> list[str]:
+        codes = lookup_codes(check.kind, self.values[check.column], check.shares.shape[1])
+        shares = check.shares[self.groups, codes].tolist()
+        of = "rows" if check.group == NONE else "such rows"
+        when = {"time of day": " are at this time of day", "day of week": " are on this weekday"}
+        words = {
+            share: _share(share, self.encoding.n_rows, of) + when.get(check.kind, "")
+            for share in set(shares)
+        }
+        return [words[share] for share in shares]
+
+
+def quote(cell: object) -> str:
+    """Write a cell in quotes, on one line and cut short if it is long."""
+    text = str(cell).strip()
+    text = text if len(text) <= LONGEST_CELL else text[: LONGEST_CELL - 3] + "..."
+    return json.dumps(text, ensure_ascii=False)
+
+
+def round_number(number: float, precision: float = 0.0) -> str:
+    """Write a number to three figures, or as many more as show a change of `precision`."""
+    if not number or not isfinite(number):
+        return f"{number:g}"
+    size = floor(log10(abs(number)))
+    figures = 6 if precision <= 0 else min(max(3, size - floor(log10(precision)) + 2), 15)
+    return f"{float(f'{number:.{max(figures, min(size + 1, 4))}g}'):.15g}"
+
+
+def _category(cell: object) -> str:
+    return quote(cell) if category_key(cell) else "blank"
+
+
+def _show(cell: Any, value: float) -> str:
+    if isnan(value):
+        return quote(cell) if isinstance(cell, str) and cell.strip() else "blank"
+    if isinstance(cell, float):
+        return f"{cell:.10g}"
+    return " ".join(str(cell).split()) if isfinite(value) else quote(cell)
+
+
+def _share(share: float, n_rows: int, of: str = "rows") -> str:
+    if not share:
+        return f"none of the {n_rows:,} fitted rows" if of == "rows" else f"no fitted {of}"
+    return f"{float(f'{100 * share:.{2 if share >= 0.01 else 1}g}'):g}% of {of}"
+
+
+def _duration(seconds: float) -> str:
+    size, unit = next((pair for pair in UNITS if abs(seconds) >= 2 * pair[0]), UNITS[-1])
+    return f"{float(f'{seconds / size:.3g}'):g} {unit}"
+
+
+def _date(seconds: float) -> str:
+    moment = np.datetime64(int(min(max(seconds, -1e11), 1e12)), "s")
+    return str(moment)[11:16] if 0 <= seconds < 86400 else str(moment.astype("M8[D]"))

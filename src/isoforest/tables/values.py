@@ -1,0 +1,95 @@
+"""Reads whole columns of a batch, straight from Arrow's buffers where there are any."""
+
+from collections import Counter
+from collections.abc import Sequence
+from importlib.util import find_spec
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+from numpy.typing import NDArray
+
+from isoforest._threads import run_chunks
+from isoforest.model.columns import CategoryColumn, Column, read_cells
+from isoforest.tables.source import Frame
+
+Series = nw.Series[Any]
+HAS_ARROW = find_spec("pyarrow") is not None
+
+
+def read_values(
+    columns: Sequence[Column], batch: Frame, n_jobs: int | None = None
+) -> NDArray[np.float64]:
+    """Return the values of a batch, in the shape (n_columns, n_rows)."""
+    values = np.empty((len(columns), len(batch)))
+    series = [batch.get_column(column.name) for column in columns]
+    n_threads = n_jobs if values.size > 100_000 else 1
+    run_chunks(lambda k, _: read_column(columns[k], series[k], values[k]), len(series), 1, n_threads)
+    return values
+
+
+def read_column(
+    column: Column, series: Series, out: NDArray[np.float64] | None = None
+) -> NDArray[np.float64]:
+    """Return what reading each cell on its own would give, only sooner."""
+    out = np.empty(len(series)) if out is None else out
+    dtype, is_category = series.dtype, isinstance(column, CategoryColumn)
+    if isinstance(column, CategoryColumn) and (coded := _dictionary(series)):
+        out[:] = np.array([column.read(cell) for cell in coded[0]])[coded[1]]
+    elif not isinstance(column, CategoryColumn) and (text := _arrow_text(series)) is not None:
+        _, offsets, data = text.buffers()
+        offsets = np.frombuffer(offsets, np.int64, len(text) + 1, 8 * text.offset)
+        column.reader.read_utf8(offsets, np.frombuffer(data or b"", np.uint8), out)
+    elif (dtype.is_integer() or dtype.is_float()) and not is_category:
+        floats = series if dtype == nw.Float64 else _as_floats(series)
+        read_cells(column, floats.to_numpy(), out)
+    elif dtype in (nw.Datetime, nw.Date) and column.kind == "time":
+        np.divide(_as_floats(series.dt.timestamp("us")).to_numpy(), 1e6, out)
+    else:
+        read_cells(column, series.to_list(), out)
+    return out
+
+
+def count_cells(series: Series) -> list[tuple[Any, int]]:
+    """Return each distinct cell and how often it occurs."""
+    if coded := _dictionary(series):
+        return list(zip(coded[0], np.bincount(coded[1]).tolist(), strict=True))
+    return list(Counter(series.to_list()).items())
+
+
+def _as_floats(series: Series) -> Series:
+    if series.implementation.is_pyarrow():  # whose own cast refuses to round a long integer
+        return nw.from_native(series.to_native().cast("float64", safe=False), series_only=True)
+    return series.cast(nw.Float64)
+
+
+def _arrow(series: Series) -> Any:
+    """Return the cells as one Arrow array, or None if Arrow is absent or cannot hold them."""
+    if not HAS_ARROW or series.dtype in (nw.Object, nw.Unknown):
+        return None
+    import pyarrow as pa
+
+    try:
+        array = series.to_arrow()
+    except (pa.ArrowException, UnicodeError):  # pandas lets a column of text hold anything
+        return None
+    if isinstance(array, pa.ChunkedArray):
+        array = array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
+    return array.dictionary_decode() if pa.types.is_dictionary(array.type) else array
+
+
+def _arrow_text(series: Series) -> Any:
+    array = _arrow(series) if series.dtype == nw.String else None
+    if array is None:
+        return None
+    text = array.cast("large_string")
+    return text.fill_null("") if text.null_count else text
+
+
+def _dictionary(series: Series) -> tuple[list[Any], NDArray[np.int32]] | None:
+    """Return the distinct cells, and each cell's place among them."""
+    array = None if series.dtype.is_nested() else _arrow(series)
+    if array is None:
+        return None
+    coded = array.dictionary_encode(null_encoding="encode")
+    return coded.dictionary.to_pylist(), coded.indices.to_numpy()
