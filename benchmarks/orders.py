@@ -19,7 +19,9 @@ def order_table(
     price = (list_prices[product] * rng.normal(1, 0.04, n_rows)).round(2)
     quantity = rng.geometric(0.55, n_rows)
     discount = rng.choice([0, 5, 10, 20], n_rows, p=[0.7, 0.12, 0.12, 0.06])
-    seconds = np.sort(rng.integers(0, 365, n_rows) * 86400 + rng.triangular(7, 13, 22, n_rows) * 3600)
+    seconds = np.sort(
+        rng.integers(0, 365, n_rows) * 86400 + rng.triangular(7, 13, 22, n_rows) * 3600
+    )
     ordered = np.datetime64("2024-01-01", "s") + seconds.astype("m8[s]")
 
     def pick(shares: dict[str, float]) -> np.ndarray:

@@ -33,7 +33,7 @@ class Style(Enum):
 def learn_encoding(meaning: Meaning, style: Style, *, label_last: bool = False) -> Encoding:
     """Learn the checks. With `label_last`, the last column's code is the last feature."""
     columns, values = meaning.columns, meaning.values
-    kinds = {kind: [] for kind in ("number", "time", "category")}
+    kinds: dict[str, list[int]] = {kind: [] for kind in ("number", "time", "category")}
     for index, column in enumerate(columns[: len(columns) - label_last]):
         kinds[column.kind].append(index)
     codes = {

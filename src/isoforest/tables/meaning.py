@@ -21,7 +21,7 @@ from isoforest.model.columns import (
     is_yes_or_no,
 )
 from isoforest.tables.source import Frame
-from isoforest.tables.values import Series, count_cells, read_column
+from isoforest.tables.values import Series, distinct_cells, read_column
 
 GLANCE = 200  # cells that decide which readings are worth trying on the whole sample
 READABLE = 0.8  # the share of its filled cells that makes a column one of numbers, or of times
@@ -95,12 +95,10 @@ Reading = tuple[Column, NDArray[np.float64]]
 
 def learn_categories(series: Series) -> tuple[CategoryColumn, NDArray[np.float64]]:
     """Read a column as categories, the commonest first."""
-    if series.dtype.is_nested() or series.dtype == nw.Binary:
+    distinct, places = distinct_cells(series)
+    if any(isinstance(cell, list | dict | bytes | np.ndarray) for cell in distinct[:GLANCE]):
         raise UnusableColumnError("it holds lists, records or bytes")
-    try:
-        cells = sorted(count_cells(series), key=lambda pair: -pair[1])
-    except TypeError:
-        raise UnusableColumnError("it holds lists, records or bytes") from None
+    cells = sorted(zip(distinct, np.bincount(places).tolist(), strict=True), key=lambda c: -c[1])
     if len(cells) > 3 * MOST_CATEGORIES:
         raise UnusableColumnError(_why_too_varied([str(cell) for cell, _ in cells[:GLANCE]]))
     keys = [category_key(cell) for cell, _ in cells]
@@ -113,7 +111,7 @@ def learn_categories(series: Series) -> tuple[CategoryColumn, NDArray[np.float64
         spellings.setdefault(key, str(cell).strip() if key else "")
     order = sorted(counts, key=lambda key: (-counts[key], key))
     column = CategoryColumn(series.name, [spellings[key] for key in order])
-    return column, read_column(column, series)
+    return column, np.array([column.read(cell) for cell in distinct])[places]
 
 
 def learn_label(series: Series, *, as_classes: bool) -> Reading:

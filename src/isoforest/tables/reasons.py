@@ -47,8 +47,7 @@ def write_reasons(
         at, place = np.nonzero(causes == k)
         phrases[at, place] = _Phrases(encoding, check, cells, values, at).write(odd[at, k])
     lines = [
-        _join(*row)
-        for row in zip(phrases.tolist(), alone.tolist(), together.tolist(), strict=True)
+        _join(*row) for row in zip(phrases.tolist(), alone.tolist(), together.tolist(), strict=True)
     ]
     return Reasons(lines, causes)
 

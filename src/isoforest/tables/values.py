@@ -1,6 +1,5 @@
 """Reads whole columns of a batch, straight from Arrow's buffers where there are any."""
 
-from collections import Counter
 from collections.abc import Sequence
 from importlib.util import find_spec
 from typing import Any
@@ -24,7 +23,9 @@ def read_values(
     values = np.empty((len(columns), len(batch)))
     series = [batch.get_column(column.name) for column in columns]
     n_threads = n_jobs if values.size > 100_000 else 1
-    run_chunks(lambda k, _: read_column(columns[k], series[k], values[k]), len(series), 1, n_threads)
+    run_chunks(
+        lambda k, _: read_column(columns[k], series[k], values[k]), len(series), 1, n_threads
+    )
     return values
 
 
@@ -33,14 +34,15 @@ def read_column(
 ) -> NDArray[np.float64]:
     """Return what reading each cell on its own would give, only sooner."""
     out = np.empty(len(series)) if out is None else out
-    dtype, is_category = series.dtype, isinstance(column, CategoryColumn)
-    if isinstance(column, CategoryColumn) and (coded := _dictionary(series)):
-        out[:] = np.array([column.read(cell) for cell in coded[0]])[coded[1]]
-    elif not isinstance(column, CategoryColumn) and (text := _arrow_text(series)) is not None:
+    dtype = series.dtype
+    if isinstance(column, CategoryColumn):
+        cells, places = distinct_cells(series)
+        out[:] = np.array([column.read(cell) for cell in cells])[places]
+    elif (text := _arrow_text(series)) is not None:
         _, offsets, data = text.buffers()
         offsets = np.frombuffer(offsets, np.int64, len(text) + 1, 8 * text.offset)
         column.reader.read_utf8(offsets, np.frombuffer(data or b"", np.uint8), out)
-    elif (dtype.is_integer() or dtype.is_float()) and not is_category:
+    elif dtype.is_integer() or dtype.is_float():
         floats = series if dtype == nw.Float64 else _as_floats(series)
         read_cells(column, floats.to_numpy(), out)
     elif dtype in (nw.Datetime, nw.Date) and column.kind == "time":
@@ -50,11 +52,17 @@ def read_column(
     return out
 
 
-def count_cells(series: Series) -> list[tuple[Any, int]]:
-    """Return each distinct cell and how often it occurs."""
-    if coded := _dictionary(series):
-        return list(zip(coded[0], np.bincount(coded[1]).tolist(), strict=True))
-    return list(Counter(series.to_list()).items())
+def distinct_cells(series: Series) -> tuple[list[Any], NDArray[np.integer[Any]]]:
+    """Return a column's distinct cells, and each cell's place among them."""
+    array = None if series.dtype.is_nested() else _arrow(series)
+    if array is not None:
+        coded = array.dictionary_encode(null_encoding="encode")
+        return coded.dictionary.to_pylist(), coded.indices.to_numpy()
+    # By their text, since a cell may be unhashable, or a NaN that differs from every other.
+    cells = series.to_list()
+    seen: dict[str, tuple[int, Any]] = {}
+    places = [seen.setdefault(repr(cell), (len(seen), cell))[0] for cell in cells]
+    return [cell for _, cell in seen.values()], np.array(places, np.intp)
 
 
 def _as_floats(series: Series) -> Series:
@@ -84,12 +92,3 @@ def _arrow_text(series: Series) -> Any:
         return None
     text = array.cast("large_string")
     return text.fill_null("") if text.null_count else text
-
-
-def _dictionary(series: Series) -> tuple[list[Any], NDArray[np.int32]] | None:
-    """Return the distinct cells, and each cell's place among them."""
-    array = None if series.dtype.is_nested() else _arrow(series)
-    if array is None:
-        return None
-    coded = array.dictionary_encode(null_encoding="encode")
-    return coded.dictionary.to_pylist(), coded.indices.to_numpy()
