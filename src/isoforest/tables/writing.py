@@ -1,5 +1,6 @@
 """Writing batches of rows to a file, which appears whole or not at all."""
 
+import errno
 import os
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -20,6 +21,14 @@ JSON_SUFFIXES = (".jsonl", ".ndjson")
 Write = Callable[[pa.Table], object]
 
 
+def output_suffix(path: Path) -> str:
+    """Return the suffix that gives an output's format, if it is one that can be written."""
+    suffix = format_suffix(path)
+    if path.suffix.lower() == ".parquet" or suffix in (*SEPARATORS, *JSON_SUFFIXES):
+        return suffix
+    raise ValueError(f"cannot write {path}: its name must end in .csv, .tsv, .parquet or .jsonl")
+
+
 @contextmanager
 def open_writer(path: str | os.PathLike[str]) -> Iterator[Callable[[Frame], None]]:
     """Yield a function that appends a batch to a file, in the format that its suffix names.
@@ -27,11 +36,7 @@ def open_writer(path: str | os.PathLike[str]) -> Iterator[Callable[[Frame], None
     A batch is written while the caller prepares the next, so an error may come one call late.
     """
     path = Path(path)
-    suffix = format_suffix(path)
-    if path.suffix.lower() != ".parquet" and suffix not in (*SEPARATORS, *JSON_SUFFIXES):
-        raise ValueError(
-            f"cannot write {path}: its name must end in .csv, .tsv, .parquet or .jsonl"
-        )
+    suffix = output_suffix(path)
     with open_output(path) as sink, ExitStack() as stack, ThreadPoolExecutor(1) as thread:
         append: Write | None = None
         pending: Future[object] | None = None
@@ -53,8 +58,13 @@ def open_writer(path: str | os.PathLike[str]) -> Iterator[Callable[[Frame], None
 def open_output(path: Path) -> Iterator[pa.NativeFile]:
     """Yield a stream of bytes that becomes `path` on success, compressed if its name says so."""
     compression = COMPRESSIONS.get(path.suffix.lower())
-    with atomic_path(path) as scratch, pa.output_stream(str(scratch), compression) as sink:
-        yield sink
+    try:
+        with atomic_path(path) as scratch, pa.output_stream(str(scratch), compression) as sink:
+            yield sink
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EACCES, errno.EROFS):
+            raise
+        raise OSError(f"cannot write {path}: {os.strerror(error.errno)}") from error
 
 
 def _start(sink: pa.NativeFile, suffix: str, first: pa.Table, stack: ExitStack) -> Write:

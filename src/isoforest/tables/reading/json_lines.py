@@ -90,7 +90,11 @@ def to_table(records: Sequence[Record], schema: pa.Schema) -> pa.Table:
         values = [record.get(name) for record in records]
         if field.type == pa.string():
             values = [v if v is None or type(v) is str else json.dumps(v) for v in values]
-        columns.append(pa.array(values, field.type))
+        try:
+            columns.append(pa.array(values, field.type))
+        except UnicodeEncodeError:  # JSON can spell half an emoji, as "\ud83d"; UTF-8 cannot.
+            spelled = [value and value.encode(errors="backslashreplace") for value in values]
+            columns.append(pa.array(spelled, field.type))
     return pa.table(columns, schema=schema)
 
 
