@@ -1,0 +1,141 @@
+"""Reads an event log as records of numbers: who, when, and the other columns."""
+
+from collections.abc import Collection, Hashable
+from functools import lru_cache
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+from numpy.typing import NDArray
+
+from isoforest._cells import is_missing
+from isoforest.model.columns import Column, NumberColumn, TimeColumn, category_key
+from isoforest.tables.meaning import learn_columns
+from isoforest.tables.partitions import Records
+from isoforest.tables.source import Frame
+from isoforest.tables.values import Series, distinct_cells, read_column
+
+NO_TIME = np.iinfo(np.int64).max  # sorts last
+BLANK = hash("")
+_FARTHEST = 2.5e11  # seconds from 1970 to about the year 9900
+
+
+class EventReader:
+    """Turns batches of events into records, having learned their columns from a sample.
+
+    A record holds the entity's code, the time in microseconds, the bits of each column in
+    `numbers` as a float, and a 64-bit hash of each column in `others`.
+
+    Attributes
+    ----------
+    doubts : list of str
+        The spellings that nothing settled, and how they were read.
+    """
+
+    def __init__(
+        self,
+        sample: Frame,
+        total_rows: int,
+        time: str,
+        entity: str | None,
+        ignore: Collection[str],
+        **spelling: Any,
+    ) -> None:
+        skip = {name for name in sample.columns if name in ignore or name == entity} - {time}
+        meaning = learn_columns(sample, total_rows, skip, **spelling)
+        learned = {column.name: column for column in meaning.columns}
+        self._clock = _choose_clock(sample.get_column(time), learned.pop(time, None))
+        self.doubts = meaning.doubts
+        self.numbers = [column for column in learned.values() if isinstance(column, NumberColumn)]
+        skip |= {time, *(column.name for column in self.numbers)}
+        self.others = [
+            n for n in sample.columns if n not in skip and _is_flat(sample.get_column(n))
+        ]
+        if entity is not None and not _is_flat(sample.get_column(entity)):
+            raise ValueError(
+                f"column {entity!r} holds lists or records, so it cannot be the entity"
+            )
+        self._hash = lru_cache(1 << 16, typed=True)(lambda cell: hash(category_key(cell)))
+        self._entity = entity
+        self._codes: dict[Any, int] = {}
+        self._first_cells: list[Frame] = []  # the first cell of each entity, in its own type
+
+    def read(self, batch: Frame) -> Records:
+        """Return a record for each row of `batch`."""
+        who = np.zeros(len(batch), np.int64)
+        if self._entity is not None:
+            who = self._entity_codes(batch.get_column(self._entity))
+        numbers = [read_column(column, batch.get_column(column.name)) for column in self.numbers]
+        return np.column_stack(
+            [
+                who,
+                self._times(batch.get_column(self._clock.name)),
+                *(values.view(np.int64) for values in numbers),
+                *(self._hashes(batch.get_column(name)) for name in self.others),
+            ]
+        )
+
+    def entity_ranks(self) -> NDArray[np.intp]:
+        """Return each code's place among the sorted entities, a blank being last."""
+        filled = [key for key in self._codes if key is not None]
+        filled.sort(key=str if len(set(map(type, filled))) > 1 else None)
+        ranks = np.full(len(self._codes), len(filled))
+        ranks[[self._codes[key] for key in filled]] = np.arange(len(filled))
+        return ranks
+
+    def entities(self, codes: NDArray[np.int64]) -> Frame:
+        """Return the entities that have these codes, as a table of one column."""
+        return nw.maybe_reset_index(nw.concat(self._first_cells)[codes])
+
+    def _entity_codes(self, series: Series) -> NDArray[np.int64]:
+        cells, places = distinct_cells(series)
+        n_known, known = len(self._codes), self._codes
+        codes = np.array([known.setdefault(_entity_key(cell), len(known)) for cell in cells])[
+            places
+        ]
+        new = np.flatnonzero(codes >= n_known)
+        if len(new):
+            first = new[np.unique(codes[new], return_index=True)[1]]
+            self._first_cells.append(series[first].to_frame())
+        return codes
+
+    def _hashes(self, series: Series) -> NDArray[np.int64]:
+        cells, places = distinct_cells(series)
+        return np.fromiter(map(self._hash, cells), np.int64, len(cells))[places]
+
+    def _times(self, series: Series) -> NDArray[np.int64]:
+        seconds = read_column(self._clock, series)
+        known = np.abs(seconds) < _FARTHEST
+        return np.where(known, np.rint(np.where(known, seconds, 0) * 1e6).astype(np.int64), NO_TIME)
+
+
+def _choose_clock(series: Series, learned: Column | None) -> Column:
+    """Return the reading that gives a sample of the time column as seconds."""
+    clock = learned if isinstance(learned, TimeColumn) else TimeColumn(series.name)
+    seconds = read_column(clock, series)
+    unread = np.flatnonzero(np.isinf(seconds))
+    if len(unread) >= np.count_nonzero(np.isfinite(seconds)):
+        found = f"values such as {series.item(int(unread[0]))!s:.60}" if len(unread) else "none"
+        raise ValueError(f"column {series.name!r} should hold times, but has {found}")
+    # Seconds since some start pass through the numbers that would otherwise be spreadsheet days.
+    plain = NumberColumn(series.name)
+    numbers = read_column(plain, series)
+    is_number = np.isfinite(numbers)
+    if is_number.sum() > np.isfinite(seconds).sum() / 2:
+        numbers, seconds = numbers[is_number], seconds[is_number]
+        if numbers.max() < 1e11 and np.mean(numbers == seconds) > 0.01:
+            return plain
+    return clock
+
+
+def _is_flat(series: Series) -> bool:
+    if series.dtype == nw.Object:
+        return all(isinstance(cell, Hashable) for cell in series.to_list())
+    return not series.dtype.is_nested()
+
+
+def _entity_key(cell: object) -> object:
+    """Ids may differ by case alone, so only surrounding spaces are set aside."""
+    if isinstance(cell, str):
+        return cell.strip() or None
+    return None if is_missing(cell) else cell

@@ -1,0 +1,177 @@
+"""An event log as one row for each entity and window of time."""
+
+import re
+import warnings
+from collections.abc import Collection, Iterator
+from datetime import timedelta
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+from numpy.typing import NDArray
+
+from isoforest.tables.events import BLANK, NO_TIME, EventReader
+from isoforest.tables.partitions import Records, partitions
+from isoforest.tables.sampling import sample_rows
+from isoforest.tables.source import open_table
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
+
+_SAMPLE_ROWS = 10_000
+_PART_CELLS = 1 << 20  # of the log, summarised at a time
+_UNITS = {
+    "milliseconds": "ms|milliseconds?",
+    "seconds": "s|secs?|seconds?",
+    "minutes": "(?-i:m)|mins?|minutes?",  # "M" is a month to many
+    "hours": "h|hrs?|hours?",
+    "days": "d|days?",
+    "weeks": "w|weeks?",
+}
+_LONGEST = timedelta(days=36_525)
+
+
+def windows(
+    events: Any,
+    *,
+    time: str,
+    every: str | timedelta,
+    entity: str | None = None,
+    ignore: Collection[str] = (),
+    day_first: bool | None = None,
+    decimal: str | None = None,
+) -> Any:
+    """Summarise an event log as one row for each entity and window that has events.
+
+    Parameters
+    ----------
+    events : data frame or path
+        One row for each event, in any order. A file need not fit in memory.
+    time : str
+        The column that says when: timestamps, their text, or Unix times.
+    every : str or timedelta
+        The length of a window, such as "30s", "5m", "1h" or "1d". Windows start at multiples of
+        it from 1970-01-01 UTC, and include their start but not their end.
+    entity : str, optional
+        The column that says who. Without it, each window has one row.
+    ignore : collection of str
+        Columns not to summarise.
+    day_first : bool, optional
+        How to read 03/04/2024, where no other date shows it.
+    decimal : {".", ","}, optional
+        How to read 1.234, where no other number shows it.
+
+    Returns
+    -------
+    data frame
+        Of the same library as `events` (Arrow for a path), sorted by window and then entity. It
+        has the entity; `window`, the start; `events`, their count; `gap_mean` and `gap_std`, of
+        the seconds between them; `NAME_mean`, `NAME_min` and `NAME_max` for each column of
+        numbers; and `NAME_distinct` for each other column. Without an entity, `gap_before` is
+        the silence before the window's first event. Events with no readable time are counted
+        under a blank window.
+    """
+    length = _microseconds(every)
+    source = open_table(events)
+    ignore = [ignore] if isinstance(ignore, str) else ignore
+    for name in (time, entity, *ignore):
+        if name is not None and name not in source.columns:
+            raise ValueError(f"{source.name} has no column {name!r}: it has {source.columns}")
+    if entity == time:
+        raise ValueError(f"column {time!r} cannot be both the entity and the time")
+
+    sample, n_events = sample_rows(source, _SAMPLE_ROWS, seed=0)
+    reader = EventReader(
+        sample, n_events, time, entity, ignore, day_first=day_first, decimal=decimal
+    )
+    names = _column_names(reader, entity)
+    for note in reader.doubts + ([] if source is events else source.notes):
+        warnings.warn(note, stacklevel=2)
+
+    keyed = (
+        (records, records[:, 0] * 1_000_003 + records[:, 1] // length)
+        for records in map(reader.read, source.batches())
+    )
+    n_parts = -(-n_events * len(source.columns) // _PART_CELLS)
+    parts = [list(_summarise(part, length, reader)) for part in partitions(keyed, n_parts)]
+    who, start, first, last, *measures = map(np.concatenate, zip(*parts, strict=True))
+    parts.clear()
+
+    order = np.argsort(start) if entity is None else np.lexsort((reader.entity_ranks()[who], start))
+    timed = start[order] != NO_TIME
+    columns = [np.where(timed, start[order].view("M8[us]"), np.datetime64("NaT", "us"))]
+    columns += [values[order] for values in measures]
+    if entity is None:
+        silence = np.append(np.nan, (first[order][1:] - last[order][:-1]) / 1e6)
+        columns.append(np.where(timed, silence, np.nan))
+    table = nw.from_dict(dict(zip(names, columns, strict=True)), backend=sample.implementation)
+    table = table.with_columns(nw.selectors.by_dtype(nw.Float64).fill_nan(None))
+    if entity is not None:
+        table = reader.entities(who[order]).with_columns(table.iter_columns())
+    return table.to_native()
+
+
+def _microseconds(every: str | timedelta) -> int:
+    """Return the length of a window."""
+    if isinstance(every, str):
+        for unit, spellings in _UNITS.items():
+            if found := re.fullmatch(rf"\s*(\d{{1,8}}(\.\d+)?)\s*({spellings})\s*", every, re.I):
+                every = timedelta(**{unit: float(found[1])})
+                break
+    if not isinstance(every, timedelta):
+        raise ValueError(f"every must be a length of time such as 30s, 5m, 1h or 1d, not {every!r}")
+    if not timedelta(microseconds=1) <= every <= _LONGEST:
+        raise ValueError(f"every must be between a microsecond and 100 years, not {every}")
+    return every // timedelta(microseconds=1)
+
+
+def _column_names(reader: EventReader, entity: str | None) -> list[str]:
+    """Return the names of the result's columns after the entity."""
+    names = ["window", "events", "gap_mean", "gap_std"]
+    names += [f"{c.name}_{measure}" for c in reader.numbers for measure in ("mean", "min", "max")]
+    names += [f"{name}_distinct" for name in reader.others]
+    for name in (entity, "gap_mean"):
+        if [entity, *names].count(name) > 1:
+            raise ValueError(f"two columns of the result would be named {name!r}: rename the log's")
+    return [*names, "gap_before"] if entity is None else names
+
+
+def _summarise(records: Records, length: int, reader: EventReader) -> Iterator[NDArray[Any]]:
+    """Yield each group's entity, start, first and last time, and then its measures."""
+    order = np.lexsort((records[:, 1], records[:, 0]))
+    who, times = records[order, 0], records[order, 1]
+    start = np.where(times == NO_TIME, NO_TIME, times - times % length)
+    is_head = np.append(True, (who[1:] != who[:-1]) | (start[1:] != start[:-1]))
+    heads = np.flatnonzero(is_head)
+    groups, counts = np.cumsum(is_head) - 1, np.diff(heads, append=len(order))
+    yield from (who[heads], start[heads], times[heads], times[heads + counts - 1], counts)
+
+    gaps = np.where(is_head | (times == NO_TIME), np.nan, np.diff(times, prepend=times[0]))
+    mean_gaps = _means(gaps, heads)
+    yield mean_gaps / 1e6
+    yield np.sqrt(_means((gaps - mean_gaps[groups]) ** 2, heads)) / 1e6
+
+    first_other = 2 + len(reader.numbers)
+    for column in records.T[2:first_other]:
+        values = column[order].view(np.float64)
+        values[np.isinf(values)] = np.nan
+        yield _means(values, heads)
+        yield np.fmin.reduceat(values, heads)
+        yield np.fmax.reduceat(values, heads)
+    for column in records.T[first_other:]:
+        yield _count_distinct(column[order], groups)
+
+
+def _means(values: Floats, heads: NDArray[np.intp]) -> Floats:
+    """Return the mean of what is not NaN in each run of `values`; the runs start at `heads`."""
+    known = ~np.isnan(values)
+    with np.errstate(invalid="ignore", over="ignore"):
+        return np.add.reduceat(np.where(known, values, 0), heads) / np.add.reduceat(known, heads)
+
+
+def _count_distinct(hashes: Ints, groups: Ints) -> NDArray[np.intp]:
+    """Return how many different values, other than the blank, each group has."""
+    distinct, codes = np.unique(hashes, return_inverse=True)
+    pairs = np.sort((groups * len(distinct) + codes)[hashes != BLANK])
+    pairs = pairs[np.diff(pairs, prepend=-1) > 0]
+    return np.bincount(pairs // len(distinct), minlength=groups[-1] + 1)
