@@ -9,7 +9,10 @@ from hypothesis import strategies as st
 from isoforest.tables.reading import delimited
 
 NAMES = ["id", "city", "day", "amount"]
-ROWS = [[f"{i:03}", ["Köln", "NA", "New York"][i % 3], f"2024-01-{i + 1:02}", f"{i}.50"] for i in range(12)]
+ROWS = [
+    [f"{i:03}", ["Köln", "NA", "New York"][i % 3], f"2024-01-{i + 1:02}", f"{i}.50"]
+    for i in range(12)
+]
 HEADER = ",".join(NAMES) + "\n"
 LINES = [",".join(row) + "\n" for row in ROWS]
 BODY = "".join(LINES)

@@ -15,7 +15,8 @@ def test_types_are_kept_and_every_key_is_a_column(read):
 
 
 @pytest.mark.parametrize(
-    ("late", "text"), [('"n/a"', "n/a"), ("true", "true"), ("9007199254740993",) * 2, ("1" * 30,) * 2]
+    ("late", "text"),
+    [('"n/a"', "n/a"), ("true", "true"), ("9007199254740993",) * 2, ("1" * 30,) * 2],
 )
 def test_a_late_value_of_another_type_makes_the_column_text(read, late, text):
     table = read('{"x": 1.5}\n' * 5000 + f'{{"x": {late}, "new": 1}}', "rows.jsonl")

@@ -1,0 +1,23 @@
+"""The `isoforest` command."""
+
+import signal
+import sys
+
+from isoforest._extras import MissingExtraError, needs
+
+
+def main() -> None:
+    """Run the command line."""
+    # Unwinding, where the default is to die on the spot, removes unfinished output.
+    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+    try:
+        with needs("cli"):
+            from isoforest.cli.app import app
+
+            app(prog_name="isoforest")
+    except MissingExtraError as error:
+        sys.exit(f"error: {error}")
+
+
+if __name__ == "__main__":
+    main()

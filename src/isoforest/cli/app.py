@@ -1,0 +1,231 @@
+"""The commands and their options. Nothing slow is imported until one runs, so help is quick."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import typer
+from typer import Argument, Option
+
+import isoforest
+from isoforest.cli.options import Fitting, Keep, Reading, Writing
+from isoforest.cli.terminal import complain
+
+FAILED, FOUND = 1, 3  # Typer exits with 2 for a wrong option and with 130 for Ctrl-C.
+
+METHODS = (
+    "auto",
+    "forest",
+    "three-sigma",
+    "gaussian",
+    "multivariate-gaussian",
+    "mahalanobis",
+    "chi-square",
+    "pca",
+    "lof",
+    "dbscan",
+    "missing-important",
+    "proximity",
+)
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+
+
+def _option(metavar: str, help: str, *names: str, **settings: Any) -> Any:
+    return Option(*names, metavar=metavar, help=help, **settings)
+
+
+def _method(name: str) -> str:
+    if name.lower() not in METHODS:
+        raise typer.BadParameter(f"choose from {', '.join(METHODS)}.")
+    return name.lower()
+
+
+def _share(text: str) -> float | str:
+    if text == "auto":
+        return text
+    try:
+        share = float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
+    except ValueError:
+        share = -1
+    if not 0 <= share <= 0.5:
+        raise typer.BadParameter("give a share from 0 to 0.5, as in 0.01 or 1%, or auto.")
+    return share
+
+
+def _version(asked: bool) -> None:
+    if asked:
+        print(f"isoforest {isoforest.__version__}")
+        raise typer.Exit
+
+
+File = Annotated[
+    Path,
+    Argument(
+        metavar="FILE",
+        help="A CSV, TSV, Parquet, JSON Lines or xlsx file, a folder of them, or - for standard "
+        "input. Text files may be gzipped.",
+    ),
+]
+Top = Annotated[int, _option("N", "How many of the strangest rows to show.", "--top", "-n", min=0)]
+Output = Annotated[
+    Path | None,
+    _option(
+        "OUT",
+        "Write the rows, with anomaly_score, is_outlier and reason added, to a .csv, .tsv, "
+        ".parquet or .jsonl file.",
+        "--output",
+        "-o",
+    ),
+]
+Kept = Annotated[Keep, _option("ROWS", "Which rows --output gets: all, normal or outliers.")]
+Report = Annotated[Path | None, _option("OUT.html", "Write a page of pictures and reasons.")]
+Check = Annotated[bool, Option("--check", help="Exit with status 3 if any row is an outlier.")]
+Entity = Annotated[str | None, _option("COL", "With --time: who or what each event belongs to.")]
+Time = Annotated[str | None, _option("COL", "Treat the rows as events that happened at this time.")]
+Every = Annotated[
+    str | None, _option("SPAN", "With --time: judge windows of this length, such as 5m, 1h or 1d.")
+]
+Sheet = Annotated[str | None, _option("NAME", "The sheet of a workbook to read.")]
+HeaderRow = Annotated[
+    int | None,
+    _option("N", "The row that names the columns, or 0 for none, if it is not found.", min=0),
+]
+Encoding = Annotated[str, _option("NAME", "The encoding of a text file, such as cp1252.")]
+
+
+@app.callback()
+def root(
+    version: Annotated[
+        bool, Option("--version", help="Show the version and exit.", callback=_version)
+    ] = False,
+) -> None:
+    """Find the strange rows in a table, and say why.
+
+    \b
+    isoforest detect orders.csv
+    isoforest detect orders.csv --output scored.csv --save orders.isf
+    isoforest score orders.isf new-orders.csv
+    """
+
+
+@app.command()
+def detect(
+    file: File,
+    top: Top = 10,
+    output: Output = None,
+    keep: Kept = "all",
+    report: Report = None,
+    save: Annotated[Path | None, _option("MODEL", "Save the model for isoforest score.")] = None,
+    check: Check = False,
+    method: Annotated[
+        str, _option("NAME", f"The detector: {', '.join(METHODS)}.", callback=_method)
+    ] = "auto",
+    contamination: Annotated[
+        Any, _option("SHARE", "The share of rows to flag, such as 0.01 or 1%.", parser=_share)
+    ] = "auto",
+    ignore: Annotated[
+        list[str] | None, _option("COL", "Leave a column out. Repeat it for more.")
+    ] = None,
+    label: Annotated[
+        str | None, _option("COL", "Each row's class: find the rows that do not fit theirs.")
+    ] = None,
+    seed: Annotated[int, _option("N", "The random seed.", min=0, max=2**32 - 1)] = 0,
+    entity: Entity = None,
+    time: Time = None,
+    every: Every = None,
+    sheet: Sheet = None,
+    header_row: HeaderRow = None,
+    encoding: Encoding = "utf-8",
+    day_first: Annotated[
+        bool | None,
+        Option(
+            "--day-first/--month-first",
+            help="How to read 03/04/2024, if no other row settles it.",
+            show_default=False,
+        ),
+    ] = None,
+    decimal: Annotated[
+        Literal[".", ","] | None,
+        _option("MARK", "The decimal mark in 1.234 or 1,234, if no other row settles it."),
+    ] = None,
+) -> None:
+    """Find the strange rows in a table.
+
+    Learns what is usual from a sample of FILE, scores every row, and shows the strangest with
+    their reasons. Numbers, dates and categories are used; ids and free text are left out.
+
+    \b
+    isoforest detect orders.csv --top 20 --report orders.html
+    isoforest detect orders.csv --output clean.csv --keep normal
+    isoforest detect requests.csv --entity ip --time at --every 5m
+    """
+    fitting = Fitting(method, contamination, ignore or [], label, seed, day_first, decimal)
+    reading = Reading(file, sheet, header_row, encoding, entity, time, every)
+    writing = Writing(top, output, keep, report, save)
+    writing.require_output()
+    with _reporting_mistakes():
+        from isoforest.cli import jobs
+
+        n_outliers = jobs.detect(reading, fitting, writing)
+    if check and n_outliers:
+        raise typer.Exit(FOUND)
+
+
+@app.command()
+def score(
+    model: Annotated[
+        Path, Argument(metavar="MODEL", help="A model saved by detect --save, or from Python.")
+    ],
+    file: File,
+    top: Top = 10,
+    output: Output = None,
+    keep: Kept = "all",
+    report: Report = None,
+    check: Check = False,
+    entity: Entity = None,
+    time: Time = None,
+    every: Every = None,
+    sheet: Sheet = None,
+    header_row: HeaderRow = None,
+    encoding: Encoding = "utf-8",
+) -> None:
+    """Score new rows with a saved model.
+
+    Columns are matched by name, in any order. If FILE is -, each line of JSON on standard input
+    is answered at once on standard output; a bad line is reported, and the stream goes on.
+
+    \b
+    isoforest score orders.isf new-orders.csv --output scored.csv
+    tail -f orders.jsonl | isoforest score orders.isf - --keep outliers
+    """
+    reading = Reading(file, sheet, header_row, encoding, entity, time, every)
+    writing = Writing(top, output, keep, report)
+    if not reading.from_stdin:
+        writing.require_output()
+    with _reporting_mistakes():
+        from isoforest.cli import jobs
+
+        n_outliers = jobs.score(model, reading, writing)
+    if check and n_outliers:
+        raise typer.Exit(FOUND)
+
+
+@contextmanager
+def _reporting_mistakes() -> Iterator[None]:
+    try:
+        yield
+        sys.stdout.flush()
+    except BrokenPipeError:
+        raise  # As after `| head`. Typer leaves quietly.
+    except (ValueError, OSError, MemoryError) as error:
+        complain("error", str(error) or "out of memory")
+        raise typer.Exit(FAILED) from None

@@ -1,0 +1,106 @@
+"""The file of scored rows, and the checks that keep any output off the input."""
+
+import sys
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import chain, compress, islice
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import narwhals as nw
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from isoforest.cli.options import Keep, Writing
+from isoforest.detection import Scored
+from isoforest.tables.reading import FileSource
+from isoforest.tables.reading.json_lines import JsonLinesReader
+from isoforest.tables.reading.reader import format_suffix, unique_names
+from isoforest.tables.source import Frame, Source, open_table
+from isoforest.tables.spelling import json_lines
+from isoforest.tables.writing import JSON_SUFFIXES, open_output, open_writer, output_suffix
+
+
+def check_paths(inputs: Sequence[Path], writing: Writing) -> None:
+    """Refuse, before any work is done, outputs that cannot be written or would replace an input."""
+    if writing.output:
+        output_suffix(writing.output)
+    taken = {path.expanduser().resolve(): "it is an input" for path in inputs}
+    for output in filter(None, [writing.output, writing.report, writing.save]):
+        target = output.resolve()
+        for other, why in taken.items():
+            if target == other or (target.exists() and other.exists() and target.samefile(other)):
+                raise ValueError(f"will not write over {output}: {why}")
+            if target.is_relative_to(other) and (target.exists() or output == writing.output):
+                raise ValueError(f"will not write {output} in the folder that is being read")
+        if not target.parent.is_dir():
+            raise ValueError(f"cannot write {output}: the folder {target.parent} does not exist")
+        if target.is_dir():
+            raise ValueError(f"cannot write {output}: it is a folder")
+        taken[target] = "it is named for two outputs"
+
+
+@contextmanager
+def scored_writer(
+    path: Path, source: Source, keep: Keep
+) -> Iterator[Callable[[Frame, Scored], object]]:
+    """Yield a function that writes each batch of `source` in turn, with its scores."""
+    readers = source.readers if isinstance(source, FileSource) else []
+    json_readers = [reader for reader in readers if isinstance(reader, JsonLinesReader)]
+    if json_readers and format_suffix(path) in JSON_SUFFIXES:
+        # Columns cannot hold all that a line can: nesting, absent keys, a type for each value.
+        lines = chain.from_iterable(reader.lines() for reader in json_readers)
+        with open_output(path) as sink:
+            yield lambda batch, scored: sink.write(
+                extend_lines(islice(lines, len(batch)), source.columns, scored, keep)
+            )
+    else:
+        with open_writer(path) as write:
+            yield lambda batch, scored: write(_extend_batch(batch, scored, keep))
+
+
+@contextmanager
+def stream_writer(path: Path | None) -> Iterator[Callable[[bytes], object]]:
+    """Yield a function that writes lines of JSON to a file, or at once to standard output."""
+    if path is None:
+        yield lambda lines: (sys.stdout.buffer.write(lines), sys.stdout.buffer.flush())
+    elif format_suffix(path) in JSON_SUFFIXES:
+        with open_output(path) as sink:
+            yield sink.write
+    else:
+        # The columns of a stream are known only at its end.
+        with open_writer(path) as write, TemporaryDirectory() as folder:
+            copy = Path(folder, "stdin.jsonl")
+            with copy.open("wb") as lines:
+                yield lines.write
+            for batch in open_table(copy).batches():
+                write(batch)
+
+
+def extend_lines(lines: Iterable[str], keys: Collection[str], scored: Scored, keep: Keep) -> bytes:
+    """Return lines of JSON as they are, but for the results added to the end of each object."""
+    results = json_lines(pa.table(_added(scored, keys))).to_pybytes().splitlines(keepends=True)
+    extended = []
+    for line, result in compress(zip(lines, results, strict=True), _kept(scored, keep)):
+        start = line.strip()[:-1].rstrip().encode()
+        extended.append(result if start == b"{" else start + b"," + result[1:])
+    return b"".join(extended)
+
+
+def _extend_batch(batch: Frame, scored: Scored, keep: Keep) -> Frame:
+    table = batch.to_arrow()
+    for name, column in _added(scored, batch.columns).items():
+        table = table.append_column(name, column)
+    return nw.from_native(table if keep == "all" else table.filter(_kept(scored, keep)))
+
+
+def _added(scored: Scored, columns: Collection[str]) -> dict[str, pa.Array]:
+    """Return the results under names that `columns` lack: "reason_2" if they have "reason"."""
+    results = scored.to_arrow()
+    names = unique_names([*columns, *results])[len(columns) :]
+    return dict(zip(names, results.values(), strict=True))
+
+
+def _kept(scored: Scored, keep: Keep) -> NDArray[np.bool_]:
+    return np.where(scored.is_outlier, keep != "normal", keep != "outliers")

@@ -1,0 +1,152 @@
+import json
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import isoforest
+from isoforest import detection
+from isoforest.cli.app import METHODS
+from isoforest.tables.reading import files, parquet
+
+ADDED = ["anomaly_score", "is_outlier", "reason"]
+
+
+def shown_rows(result):
+    return [int(row) for row in re.findall(r"(?m)^ *(\d+) +\(?-?\d", result.stdout)]
+
+
+def test_the_strangest_rows_are_shown_with_reasons(run):
+    result = run("detect sales.csv --top 3")
+    assert len(shown_rows(result)) == 3
+    assert re.search(r"(?m)^ *78 .* 00077 .*unit_price 9,?000", result.stdout)
+    assert "in 600 rows" in result.stdout
+    assert "left out 'id'" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("name", "read"),
+    [
+        ("out.csv", lambda path: pd.read_csv(path, dtype=str)),
+        ("out.parquet", pd.read_parquet),
+        ("out.jsonl", lambda path: pd.DataFrame(map(json.loads, path.read_text().splitlines()))),
+    ],
+)
+def test_the_output_has_every_row_unchanged(run, folder, sales, name, read):
+    run(f"detect sales.csv --output {name}")
+    written, expected = read(folder / name), isoforest.detect(sales)
+    assert list(written) == [*sales, *ADDED]
+    assert written[list(sales)].to_dict() == sales.to_dict()
+    assert [*map(float, written["anomaly_score"])] == expected.scores.tolist()
+    assert written["reason"].notna().tolist() == expected.is_outlier.tolist()
+
+
+def test_normal_rows_and_outliers_make_up_the_table(run, sales):
+    run("detect sales.csv --contamination 5% -o normal.csv --keep normal")
+    run("detect sales.csv --contamination 0.05 -o odd.csv --keep outliers --check", status=3)
+    normal, odd = (pd.read_csv(name, dtype=str)["id"] for name in ("normal.csv", "odd.csv"))
+    assert len(odd) == 30
+    assert sorted([*normal, *odd]) == sales["id"].tolist()
+
+
+def test_small_batches_and_many_files_change_nothing(run, folder, sales, monkeypatch):
+    whole = run("detect sales.csv -o whole.csv")
+    (folder / "parts").mkdir()
+    for start in range(0, 600, 200):
+        sales[start : start + 200].to_parquet(f"parts/{start:03}.parquet", index=False)
+    for module in (files, parquet):
+        monkeypatch.setattr(module, "batch_rows", lambda n_columns: 64)
+    assert shown_rows(run("detect parts -o parts.csv")) == shown_rows(whole)
+    assert (folder / "parts.csv").read_text() == (folder / "whole.csv").read_text()
+
+
+def test_standard_input(run, folder):
+    assert shown_rows(run("detect -", input=(folder / "sales.csv").read_bytes()))[0] == 78
+
+
+def test_lines_of_json_are_copied_exactly(run, folder):
+    lines = [f'{{"x": {i % 7}.50, "user": {{"age": {30 + i % 5}}}}}' for i in range(99)]
+    lines.append('{"x": "n/a", "reason": [1e3]}')
+    (folder / "rows.jsonl").write_text("\n".join(lines))
+    run("detect rows.jsonl -o out.jsonl")
+    for line, written in zip(lines, (folder / "out.jsonl").read_text().splitlines(), strict=True):
+        assert written.startswith(line[:-1] + ',"anomaly_score":')
+        assert "reason_2" in json.loads(written)
+
+
+def test_earlier_results_are_kept_but_not_judged(run):
+    run("detect sales.csv -o once.csv")
+    run("detect once.csv -o twice.csv")
+    twice = pd.read_csv("twice.csv")
+    assert twice["anomaly_score_2"].equals(twice["anomaly_score"])
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_every_method(run, method):
+    assert METHODS == tuple(detection.METHODS)
+    label = "--label product" if method in ("missing-important", "proximity") else ""
+    assert len(shown_rows(run(f"detect sales.csv --method {method} {label}"))) == 10
+
+
+def test_a_label_finds_the_mislabelled_row(run, sales):
+    wrong = sales.index[sales["product"] == "tea"][5]
+    sales.assign(product=sales["product"].mask(sales.index == wrong, "kettle")).to_csv("wrong.csv")
+    assert shown_rows(run("detect wrong.csv --label Product"))[0] == wrong + 1
+
+
+def test_an_ignored_column_plays_no_part(run):
+    assert 78 not in shown_rows(run("detect sales.csv --ignore 'Unit Price' --top 3"))
+
+
+def test_windows_of_events(run, sales):
+    burst = sales.iloc[np.full(200, 300)].assign(shop="north")
+    pd.concat([sales.drop(77), burst]).to_csv("events.csv", index=False)
+    result = run("detect events.csv --entity shop --time at --every 1d --top 1 -o out.csv")
+    assert re.search(r"north +2024-03-13", result.stdout)
+    assert pd.read_csv("out.csv")["events"].sum() == 799
+
+
+def test_text_cannot_command_the_terminal_or_the_page(run, folder, sales):
+    odd = sales.rename(columns={"shop": '[red]"shop"'})
+    odd.iloc[77, 2] = "\x1b[2J[/b]<script>"
+    odd.to_csv("odd.csv", index=False)
+    result = run("detect odd.csv --report page.html")
+    assert "\x1b" not in result.output
+    assert r"\x1b[2J[/b]<script>" in result.stdout
+    assert '[red]"shop"' in result.stdout
+    assert "[/b]&lt;script&gt;" in (folder / "page.html").read_text()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "cause"),
+    [
+        ("nothing.csv", 1, "no file or folder nothing.csv"),
+        ("sales.csv --ignore wieght", 1, 'did you mean "weight"'),
+        ("sales.csv --label colour", 1, "the columns are id, at"),
+        ("sales.csv -o ./sales.csv", 1, "it is an input"),
+        ("sales.csv --report link.csv", 1, "it is an input"),
+        ("sales.csv -o a.csv --save a.csv", 1, "two outputs"),
+        (". -o a.csv", 1, "folder that is being read"),
+        ("sales.csv -o a.csv --report nowhere/a.html", 1, "does not exist"),
+        ("sales.csv -o a.doc --save a.isf", 1, "must end in .csv"),
+        ("sales.csv --encoding runes", 1, 'no encoding called "runes"'),
+        ("sales.csv --method pca --save a.isf -o a.csv", 1, "cannot be saved"),
+        ("sales.csv --time at --every often", 1, "often"),
+        ("sales.csv --method magic", 2, "choose from auto"),
+        ("sales.csv --contamination 5", 2, "0.01 or 1%"),
+        ("sales.csv --entity shop", 2, "--time and --every"),
+        ("sales.csv --keep normal", 2, "--output"),
+    ],
+)
+def test_a_mistake_is_named_and_nothing_is_written(run, folder, arguments, status, cause):
+    (folder / "link.csv").hardlink_to("sales.csv")
+    before = {file: file.read_bytes() for file in folder.iterdir()}
+    assert cause in run(f"detect {arguments}", status).stderr
+    assert {file: file.read_bytes() for file in folder.iterdir()} == before
+
+
+def test_real_taxi_rides(run, shared):
+    result = run(["detect", str(shared / "data/tables/taxis.csv"), "--top", "10"])
+    assert "in 6,433 rows" in result.stdout
+    assert len(shown_rows(result)) == 10

@@ -1,0 +1,85 @@
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from isoforest import AutoDetector, IsolationForest
+
+
+def scores(path):
+    return pd.read_csv(path, float_precision="round_trip")["anomaly_score"].tolist()
+
+
+@pytest.fixture
+def expected(run):
+    """Saves model.isf, and gives the scores that detect gave."""
+    run("detect sales.csv --save model.isf -o detected.csv")
+    return scores("detected.csv")
+
+
+@pytest.fixture
+def lines(sales):
+    return [json.dumps(row) + "\n" for row in sales.to_dict("records")]
+
+
+def test_columns_match_by_name(run, sales, expected):
+    sales.iloc[:, ::-1].rename(columns={"unit_price": "Unit Price"}).to_csv("new.csv", index=False)
+    run("score model.isf new.csv -o scored.csv")
+    assert scores("scored.csv") == expected
+    assert "Unit Price" in pd.read_csv("scored.csv")
+    sales.drop(columns="weight").to_csv("new.csv", index=False)
+    assert "weight" in run("score model.isf new.csv", status=1).stderr
+
+
+@pytest.mark.parametrize("named", [True, False])
+@pytest.mark.parametrize("kind", [IsolationForest, AutoDetector])
+def test_a_detector_saved_from_python(run, rng, kind, named):
+    table = pd.DataFrame(rng.normal(size=(300, 3)), columns=["a", "b", "c"])
+    table.loc[5, "b"], table.loc[6, "a"] = 40, np.nan
+    X = table if named else table.to_numpy()
+    detector = kind(random_state=0).fit(X)
+    detector.save("plain.isf")
+    (table[["c", "a", "b"]] if named else table).to_csv("numbers.csv", index=False)
+    run("score plain.isf numbers.csv -o scored.csv")
+    assert scores("scored.csv") == detector.anomaly_score(X).tolist()
+    assert pd.read_csv("scored.csv")["is_outlier"].tolist() == (detector.predict(X) < 0).tolist()
+    run("score plain.isf sales.csv", status=1)
+
+
+def test_a_file_that_is_no_model(run, folder):
+    (folder / "model.isf").write_text("hello")
+    assert "model.isf" in run("score model.isf sales.csv", status=1).stderr
+
+
+def test_a_stream_goes_on_after_bad_lines(run, expected, lines):
+    bad = [b"{oops\n", b"[1]\n", b'{"shop": "north"}\n', b'"\xff"\n', b"\n"]
+    stream = lines[0].encode() + b"".join(bad) + "".join(lines[1:]).rstrip().encode()
+    result = run("score model.isf -", status=1, input=stream)
+    assert [json.loads(line)["anomaly_score"] for line in result.stdout.splitlines()] == expected
+    errors = result.stderr.splitlines()
+    assert [error.split(": ")[1] for error in errors[:-1]] == [f"line {n}" for n in (2, 3, 4, 5)]
+    assert errors[-1] == "error: 4 lines could not be scored"
+
+
+def test_half_a_surrogate_pair_does_not_stop_a_stream(run, expected, lines):
+    stream = lines[0].replace('"shop": "', '"shop": "\\ud83d') + lines[1]
+    assert len(run("score model.isf -", input=stream).stdout.splitlines()) == 2
+
+
+def test_a_stream_can_go_to_a_file(run, expected, lines):
+    run("score model.isf - -o scored.csv", input="".join(lines))
+    assert scores("scored.csv") == expected
+
+
+@pytest.mark.usefixtures("expected")
+def test_each_line_is_answered_before_the_next_is_sent(lines):
+    command = [sys.executable, "-m", "isoforest", "score", "model.isf", "-"]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen(command, text=True, bufsize=1, **pipes) as process:
+        for row in (76, 77):
+            process.stdin.write(lines[row])
+            assert json.loads(process.stdout.readline())["is_outlier"] == (row == 77)
+    assert process.returncode == 0
