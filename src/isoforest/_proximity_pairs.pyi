@@ -1,0 +1,13 @@
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from isoforest._proximity_cells import Cells
+
+VECTORS: int
+
+def count_passes(n_trees: int) -> int: ...
+def squares(cells: Cells, n_jobs: int | None = None) -> NDArray[np.int64]: ...
+def weigh_squares(
+    cells: Cells, vectors: ArrayLike, n_jobs: int | None = None
+) -> NDArray[np.float64]: ...
+def weigh(cells: Cells, vectors: ArrayLike, n_jobs: int | None = None) -> NDArray[np.float64]: ...

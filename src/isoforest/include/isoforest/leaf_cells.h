@@ -1,0 +1,19 @@
+/* What the proximity kernels share. A cell is the set of rows in one leaf of one tree. */
+#ifndef ISOFOREST_LEAF_CELLS_H
+#define ISOFOREST_LEAF_CELLS_H
+
+#include "cpu.h"
+
+enum {
+    ISF_BLOCK = 16, /* trees whose cells are stored together, one cache line for each row */
+    ISF_AHEAD = 12  /* how many of a cell's rows are prefetched ahead */
+};
+
+/* GCC unrolls a short loop before it tries to vectorise it, and then does that badly. */
+#if defined(__GNUC__) && !defined(__clang__)
+#define ISF_KEEP_LOOP _Pragma("GCC unroll 1")
+#else
+#define ISF_KEEP_LOOP
+#endif
+
+#endif

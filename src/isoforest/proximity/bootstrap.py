@@ -1,0 +1,129 @@
+"""What needs a forest's bootstrap samples: their counts, and RF-GAP proximity."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from isoforest._proximity_cells import Cells
+from isoforest._threads import run_chunks
+from isoforest.proximity._inputs import as_floor, as_inbag, join
+from isoforest.proximity._memory import require_memory
+
+
+def inbag_counts(forest: Any, n_rows: int) -> NDArray[np.int32]:
+    """Return how often each training row was drawn for each tree: R's `inbag`.
+
+    Parameters
+    ----------
+    forest : fitted forest
+        One with `estimators_samples_`, as scikit-learn's random forests have.
+    n_rows : int
+        The number of rows it was fitted on.
+
+    Returns
+    -------
+    array of shape (n_rows, n_trees)
+        0 where a row is out of bag.
+    """
+    samples = getattr(forest, "estimators_samples_", None)
+    if samples is None:
+        raise ValueError(
+            f"this {type(forest).__name__} does not tell which rows each tree drew: out-of-bag "
+            "proximity needs a fitted forest with estimators_samples_, such as a random forest"
+        )
+    fitted_on = getattr(forest, "_n_samples", n_rows)
+    if fitted_on != n_rows or max(sample.max() for sample in samples) >= n_rows:
+        raise ValueError(f"the forest was not fitted on these {n_rows:,} rows")
+    return np.array([np.bincount(s, minlength=n_rows).astype(np.int32) for s in samples]).T
+
+
+def gap(
+    leaves: ArrayLike,
+    other: ArrayLike | None = None,
+    *,
+    inbag: ArrayLike,
+    sparse: bool = False,
+    min_proximity: float = 0.0,
+    n_jobs: int | None = None,
+) -> Any:
+    """Return RF-GAP proximities: the weight of each training row in each row's prediction.
+
+    Entry (i, k) is the mean, over the trees in which i is out of bag, of k's share of the draws in
+    i's leaf. It is not symmetric. Each row adds up to 1, or to 0 if it is never out of bag, and
+    weighting the labels by it gives the forest's out-of-bag prediction.
+
+    Parameters
+    ----------
+    leaves : array of shape (n_rows, n_trees)
+        The training rows' leaves, or with `other` those of new rows, which are always out of bag.
+    other : array of shape (n_other, n_trees), optional
+        The training rows' leaves.
+    inbag : array
+        How often each training row was drawn for each tree: see `inbag_counts`.
+    sparse : bool, default=False
+        Return a `scipy.sparse.csr_array`.
+    min_proximity : float, default=0.0
+        Proximities below this become 0.
+    n_jobs : int, optional
+        The number of threads; -1 is one for each core.
+
+    Returns
+    -------
+    float64 array of shape (n_rows, n_other)
+
+    Raises
+    ------
+    MemoryError
+        If the result would not fit in memory.
+    """
+    from scipy.sparse import vstack  # slow to import, and needed for this result alone
+
+    ids, n_reference = join(leaves, other)
+    floor = as_floor(min_proximity)
+    counts = as_inbag(inbag, (n_reference, ids.shape[1]))
+    n = len(ids) - n_reference % len(ids)
+    if not sparse:
+        what = f"a {n:,} x {n_reference:,} RF-GAP matrix"
+        require_memory(8 * n * n_reference, what, "use sparse=True with a min_proximity")
+    visits, draws = _gap_factors(ids, counts, n_jobs)
+
+    def product(rows: slice) -> Any:
+        part = visits[rows] @ draws
+        part.data[part.data < floor] = 0
+        part.eliminate_zeros()
+        return part.copy()  # which frees the room of the zeros
+
+    chunk = max(2**27 // (n_reference * ids.shape[1]), 16)
+    if not sparse:
+        out = np.zeros((n, n_reference))
+        run_chunks(lambda a, b: product(slice(a, b)).toarray(out=out[a:b]), n, chunk, n_jobs)
+        return out
+    sample = product(slice(None, None, n // 100 + 1))
+    total = sample.nnz / sample.shape[0] * n
+    what = f"a sparse RF-GAP matrix of about {total:,.0f} entries"
+    require_memory(2 * 16 * total, what, "raise min_proximity")  # its parts, and then the whole
+    parts = run_chunks(lambda a, b: product(slice(a, b)).sorted_indices(), n, chunk, n_jobs)
+    return vstack(parts, format="csr")
+
+
+def _gap_factors(ids: NDArray[Any], counts: NDArray[Any], n_jobs: int | None) -> tuple[Any, Any]:
+    """Return the sparse (rows, cells) and (cells, training rows) whose product is RF-GAP."""
+    from scipy.sparse import csr_array
+
+    n_reference, first_query = len(counts), len(counts) % len(ids)
+    cells = Cells(ids, np.arange(len(ids)), n_reference, n_jobs=n_jobs)
+    cell_of = cells.of_rows()
+
+    def one_hot(rows: slice, weights: NDArray[Any]) -> Any:
+        used = weights != 0
+        starts = np.concatenate([[0], np.cumsum(used.sum(axis=1))])
+        parts = weights[used].astype(np.float64), cell_of[rows][used], starts
+        return csr_array(parts, shape=(len(weights), cells.n_cells))
+
+    out_of_bag = np.ones(ids[first_query:].shape, bool) if first_query else counts == 0
+    visits = one_hot(slice(first_query, None), out_of_bag)
+    draws = one_hot(slice(n_reference), counts).T.tocsr()
+    for factor in visits, draws:
+        factor.data /= np.repeat(factor.sum(axis=1), np.diff(factor.indptr))
+    return visits, draws

@@ -1,0 +1,187 @@
+"""The scikit-learn estimator that finds the odd rows of each class by forest proximity."""
+
+from numbers import Integral, Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import clone, is_regressor
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.utils._param_validation import Interval
+from sklearn.utils.validation import _num_samples, check_is_fitted, validate_data
+
+import isoforest
+from isoforest.base import CONTAMINATION, Detector
+from isoforest.model.threshold import contamination_threshold
+from isoforest.proximity._inputs import as_inbag, encode_labels, stack
+from isoforest.proximity.bootstrap import inbag_counts
+from isoforest.proximity.forests import leaves_of
+from isoforest.proximity.outliers import class_scales, closest_codes, raw_scores
+
+_CUT = 10.0  # median absolute deviations
+_MANY_CLASSES = 100
+
+
+class ProximityOutliers(Detector):
+    """Finds the rows that seldom share a forest's leaves with the rest of their class.
+
+    Parameters
+    ----------
+    forest : estimator, optional
+        Any forest that `proximity.leaves_of` takes. The default is scikit-learn's
+        `RandomForestClassifier`, or without labels `isoforest.IsolationForest`. With a regressor,
+        `y` is its target, and all rows are one class.
+    prefit : bool, default=False
+        Use `forest` as it is, instead of fitting a clone of it.
+    oob : bool, default=False
+        Count only the trees in which both rows are out of bag, as R does by default. A `prefit`
+        forest must have been fitted on the same rows, in the same order.
+    mad_scale : float, default=1.0
+        Multiplies each class's median absolute deviation. R uses 1.4826.
+    contamination : "auto" or float, default="auto"
+        The share of the training rows to flag. "auto" flags scores above 10.
+    n_jobs : int, optional
+        The number of threads, also for the default forest; -1 is one for each core.
+    random_state : int, RandomState or None
+        Seeds the default forest, or a given one that has no seed of its own.
+
+    Attributes
+    ----------
+    outlier_scores_ : array of shape (n_rows,)
+        Each training row's score within its class: higher is stranger.
+    labels_ : array of shape (n_rows,)
+        Each training row's class. Missing labels form one more class.
+    closest_class_ : array of shape (n_rows,)
+        The class whose other rows each training row is closest to. For an outlier, one that
+        differs from its label is the likely right label.
+    classes_ : array of shape (n_classes,)
+    leaves_ : array of shape (n_rows, n_trees)
+        The training rows' leaves, for the functions of `isoforest.proximity`.
+    forest_ : estimator
+        The fitted forest.
+    threshold_ : float
+        Rows that score above this are outliers.
+    """
+
+    _takes_nan = True
+    _takes_sparse = True
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        "forest": [object],
+        "prefit": ["boolean"],
+        "oob": ["boolean"],
+        "mad_scale": [Interval(Real, 0, None, closed="neither")],
+        "contamination": CONTAMINATION,
+        "n_jobs": [Integral, None],
+        "random_state": ["random_state"],
+    }
+
+    def __init__(
+        self,
+        forest: Any = None,
+        prefit: bool = False,
+        *,
+        oob: bool = False,
+        mad_scale: float = 1.0,
+        contamination: float | str = "auto",
+        n_jobs: int | None = None,
+        random_state: Any = None,
+    ) -> None:
+        self.forest = forest
+        self.prefit = prefit
+        self.oob = oob
+        self.mad_scale = mad_scale
+        self.contamination = contamination
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Fit the forest, unless it is `prefit`, and score the rows within their classes `y`."""
+        self._validate_params()
+        n = _num_samples(X)
+        regression = hasattr(self.forest, "__sklearn_tags__") and is_regressor(self.forest)
+        classes, codes = encode_labels(None if regression else y, n)
+        if len(classes) > max(n / 2, _MANY_CLASSES):
+            raise ValueError(
+                f"the labels take {len(classes):,} values in {n:,} rows, so they are a measurement "
+                "or an id: give classes, or a regressor as the forest"
+            )
+        forest = self._fitted_forest(X, y if regression else codes, len(classes))
+        leaves = leaves_of(forest, X)
+        drawn = as_inbag(inbag_counts(forest, n), leaves.shape) != 0 if self.oob else None
+        raw = raw_scores(leaves, codes, n, drawn, self.n_jobs)
+        closest = closest_codes(leaves, codes, self.n_jobs)
+
+        validate_data(self, X, skip_check_array=True)
+        self.forest_, self.leaves_, self._drawn = forest, leaves, drawn
+        self.classes_, self._codes = classes, codes
+        self.labels_, self.closest_class_ = classes[codes], classes[closest]
+        self._centers, self._scales = class_scales(raw, codes, self.mad_scale)
+        self.outlier_scores_ = (raw - self._centers[codes]) / self._scales[codes]
+        if isinstance(self.contamination, str):
+            self.threshold_ = _CUT
+        else:
+            self.threshold_ = contamination_threshold(self.outlier_scores_, self.contamination)
+        return self
+
+    def fit_predict(self, X: Any, y: Any = None) -> NDArray[np.int64]:
+        """Fit, and return -1 for each row that is an outlier in its class and 1 for the others."""
+        self.fit(X, y)
+        return np.where(self.outlier_scores_ > self.threshold_, -1, 1)
+
+    def anomaly_score(self, X: Any, y: Any = None) -> NDArray[np.float64]:
+        """Return how far each new row is from the training rows of its class: higher is stranger.
+
+        Without labels `y`, a row is judged within its closest class. Every call indexes the
+        training rows anew, so one large batch is much quicker than many small ones.
+        """
+        ids = self._with_training_leaves(X)
+        n = len(self.leaves_)
+        if y is None:
+            codes = closest_codes(ids, self._codes, self.n_jobs)
+        else:
+            codes = self._known_codes(y, len(ids) - n)
+        raw = raw_scores(ids, np.concatenate([self._codes, codes]), n, self._drawn, self.n_jobs)
+        return (raw - self._centers[codes]) / self._scales[codes]
+
+    def closest_class(self, X: Any) -> NDArray[Any]:
+        """Return the class to whose training rows each new row's proximities add up highest."""
+        ids = self._with_training_leaves(X)
+        return self.classes_[closest_codes(ids, self._codes, self.n_jobs)]
+
+    def _fitted_forest(self, X: Any, target: Any, n_classes: int) -> Any:
+        if self.prefit:
+            if self.forest is None:
+                raise ValueError("prefit=True needs a fitted forest, but forest is None")
+            return self.forest
+        if self.forest is None:
+            # With one class there is nothing for a classifier to split on.
+            kind = RandomForestClassifier if n_classes > 1 else isoforest.IsolationForest
+            return kind(n_jobs=self.n_jobs, random_state=self.random_state).fit(X, target)
+        if not hasattr(self.forest, "fit"):
+            raise ValueError(f"a {type(self.forest).__name__} has no fit: pass prefit=True")
+        forest = clone(self.forest)
+        unseeded = [
+            name
+            for name, value in forest.get_params().items()
+            if name.endswith("random_state") and value is None
+        ]
+        return forest.set_params(**dict.fromkeys(unseeded, self.random_state)).fit(X, target)
+
+    def _with_training_leaves(self, X: Any) -> NDArray[Any]:
+        """Return the training rows' leaves followed by those of `X`, which the forest checks."""
+        check_is_fitted(self, "threshold_")
+        return stack(self.leaves_, leaves_of(self.forest_, X))
+
+    def _known_codes(self, y: Any, n_rows: int) -> NDArray[np.intp]:
+        """Return each label's position in `classes_`."""
+        if self.classes_[0] is None:  # fitted without classes
+            return np.zeros(n_rows, np.intp)
+        given, codes = encode_labels(y, n_rows)
+        both = np.concatenate([self.classes_.astype(object), given.astype(object)])
+        known, wanted = np.split(encode_labels(both, len(both))[1], [len(self.classes_)])
+        positions = np.full(len(both), -1)
+        positions[known] = np.arange(len(known))
+        unseen = given[positions[wanted] < 0]
+        if len(unseen):
+            raise ValueError(f"y has labels that no training row had: {unseen[:5].tolist()}")
+        return positions[wanted][codes]

@@ -1,0 +1,80 @@
+"""Asking any library's fitted forest for its leaves."""
+
+import copy
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from isoforest.proximity._inputs import as_leaves
+
+
+def leaves_of(forest: Any, X: Any) -> NDArray[Any]:
+    """Return the leaf in which each row lands in each tree of a fitted forest.
+
+    Parameters
+    ----------
+    forest : fitted model
+        Anything with `apply(X)`; scikit-learn's other tree ensembles; an XGBoost or LightGBM
+        model; or a pipeline that ends in one of those.
+    X : array, sparse matrix or data frame
+        Whatever the forest takes.
+
+    Returns
+    -------
+    array of shape (n_rows, n_trees)
+    """
+    ids = np.asarray(_apply(forest, X))
+    return as_leaves(ids[:, None] if ids.ndim == 1 else ids)
+
+
+def _apply(forest: Any, X: Any) -> Any:
+    libraries = {kind.__module__.partition(".")[0] for kind in type(forest).__mro__}
+    if hasattr(forest, "steps"):
+        return _apply(forest[-1], forest[:-1].transform(X) if len(forest) > 1 else X)
+    if hasattr(forest, "apply"):
+        return forest.apply(X)
+    if "lightgbm" in libraries:
+        ids = forest.predict(X, pred_leaf=True)
+        return ids.toarray() if hasattr(ids, "toarray") else ids
+    if "xgboost" in libraries:
+        from xgboost import DMatrix
+
+        rows = X if isinstance(X, DMatrix) else DMatrix(X, enable_categorical=True)
+        return forest.predict(rows, pred_leaf=True)
+    if hasattr(forest, "_predictors"):
+        return _apply_histogram_booster(forest, X)
+    trees = getattr(forest, "estimators_", [])
+    if len(trees) and all(hasattr(tree, "tree_") for tree in trees):
+        return _apply_trees(forest, X)
+    raise ValueError(f"cannot find leaves in a {type(forest).__name__}: it is not a fitted forest")
+
+
+def _apply_trees(forest: Any, X: Any) -> Any:
+    """For scikit-learn's IsolationForest, bagging and AdaBoost, which have no `apply`."""
+    from sklearn.utils.validation import validate_data
+
+    X = validate_data(
+        forest, X, reset=False, dtype=np.float32, accept_sparse="csr", ensure_all_finite=False
+    )
+    every = np.arange(X.shape[1])
+    subsets = getattr(forest, "estimators_features_", [every] * len(forest.estimators_))
+    # A tree sees its subset, unless that is every column and they were not drawn with replacement.
+    redrawn = getattr(forest, "bootstrap_features", False)
+    return np.column_stack(
+        [
+            tree.apply(X[:, subset] if redrawn or len(subset) < len(every) else X)
+            for tree, subset in zip(forest.estimators_, subsets, strict=True)
+        ]
+    )
+
+
+def _apply_histogram_booster(forest: Any, X: Any) -> Any:
+    """scikit-learn gives no way to these leaves, so each tree is made to predict their numbers."""
+    X = forest._preprocess_X(X, reset=False)
+    categories = forest._bin_mapper.make_known_categories_bitsets()
+    columns = []
+    for tree in (copy.deepcopy(tree) for trees in forest._predictors for tree in trees):
+        tree.nodes["value"] = np.arange(len(tree.nodes))
+        columns.append(tree.predict(X, *categories, n_threads=1).astype(np.int32))
+    return np.column_stack(columns)

@@ -1,0 +1,76 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.sparse import csr_matrix
+from sklearn import ensemble
+from sklearn.datasets import load_iris
+from sklearn.linear_model import Ridge
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.tree import DecisionTreeClassifier
+
+from isoforest import ProximityOutliers, proximity
+
+X, y = load_iris(return_X_y=True)
+WRONG = np.where(np.arange(150) == 7, 2, y)
+
+
+def check_leaves_fix(leaves, predictions):
+    """Rows that share every leaf must have one prediction."""
+    _, first, inverse = np.unique(leaves, axis=0, return_index=True, return_inverse=True)
+    assert_allclose(predictions, predictions[first][inverse.ravel()])
+    assert len(first) >= 3
+
+
+@pytest.mark.parametrize(
+    ("forest", "n_trees"),
+    [
+        (DecisionTreeClassifier(), 1),
+        (ensemble.ExtraTreesClassifier(3, max_depth=2), 3),
+        (ensemble.GradientBoostingClassifier(n_estimators=2), 6),
+        (ensemble.HistGradientBoostingClassifier(max_iter=2), 6),
+        (ensemble.AdaBoostClassifier(n_estimators=3), 3),
+        (ensemble.BaggingClassifier(n_estimators=3, max_features=2), 3),
+        (ensemble.BaggingClassifier(n_estimators=3, bootstrap_features=True), 3),
+        (ensemble.IsolationForest(n_estimators=2, max_samples=8), 2),
+        (ensemble.IsolationForest(n_estimators=2, max_samples=8, max_features=2), 2),
+    ],
+)
+def test_scikit_learn_ensembles(forest, n_trees):
+    forest.set_params(random_state=0).fit(X, y)
+    leaves = proximity.leaves_of(forest, X)
+    assert leaves.shape == (150, n_trees)
+    predict = getattr(forest, "predict_proba", None) or forest.score_samples
+    check_leaves_fix(leaves, predict(X))
+
+
+def test_a_pipeline_transforms_first():
+    forest = make_pipeline(StandardScaler(), ensemble.RandomForestClassifier(3)).fit(X, y)
+    assert_array_equal(proximity.leaves_of(forest, X), forest[1].apply(forest[0].transform(X)))
+
+
+@pytest.mark.parametrize("layout", [np.asarray, csr_matrix])
+@pytest.mark.parametrize("library", ["xgboost", "lightgbm"])
+def test_boosters_of_other_libraries(library, layout):
+    module = pytest.importorskip(library)
+    if library == "xgboost":
+        forest = module.XGBClassifier(n_estimators=5, max_depth=2, n_jobs=1)
+    else:
+        forest = module.LGBMClassifier(n_estimators=5, num_leaves=3, n_jobs=1, verbose=-1)
+    names = np.array(["setosa", "versicolor", "virginica"])
+    found = ProximityOutliers(forest).fit(layout(X), names[WRONG])
+    assert found.leaves_.shape == (150, 15)
+    check_leaves_fix(found.leaves_, found.forest_.predict_proba(layout(X)))
+    assert (found.outlier_scores_.argmax(), found.closest_class_[7]) == (7, "setosa")
+
+    booster = found.forest_.get_booster() if library == "xgboost" else found.forest_.booster_
+    again = ProximityOutliers(booster, prefit=True).fit(layout(X), WRONG)
+    assert_array_equal(again.outlier_scores_, found.outlier_scores_)
+    with pytest.raises(ValueError, match="prefit=True"):
+        ProximityOutliers(booster).fit(X, y)
+
+
+@pytest.mark.parametrize("model", [Ridge().fit(X, y), ensemble.IsolationForest()])
+def test_other_models_are_refused(model):
+    with pytest.raises(ValueError, match="not a fitted forest"):
+        proximity.leaves_of(model, X)
