@@ -23,10 +23,13 @@ cdef extern from "isoforest/cell_text.h" nogil:
     double isf_read_number(const isf_text *text, char decimal, isf_text *unit)
 
 cdef extern from "isoforest/cell_time.h" nogil:
-    double isf_read_time(const isf_text *text, bint day_first)
+    ctypedef enum isf_date_order:
+        pass
+    double isf_read_time(const isf_text *text, isf_date_order order)
     double isf_date_seconds(int year, int month, int day)
 
 cdef object EPOCH = datetime(1970, 1, 1), EPOCH_UTC = datetime(1970, 1, 1, tzinfo=UTC)
+cdef tuple TRUTHS = (bool, np.bool_)
 cdef object MICROSECOND = timedelta(microseconds=1)
 
 
@@ -45,8 +48,8 @@ cpdef bint is_missing(cell) except -1:
     if cell is None:
         return True
     same = cell == cell
-    return same is False or same is np.False_ or (same is cell and cell is not True
-                                                  and cell is not np.True_)
+    # pandas' NA is neither equal nor unequal to itself.
+    return not same if isinstance(same, TRUTHS) else same is cell
 
 
 def unit_of(str cell, str decimal):
@@ -117,7 +120,7 @@ cdef class Reader:
 cdef class NumberReader(Reader):
     """Reads numbers that have the given decimal mark, and either no unit or the given one.
 
-    A column without a unit takes any currency sign. Durations and times of day become seconds.
+    A column without a unit takes any currency sign. Durations become seconds.
     """
 
     cdef char decimal
@@ -146,14 +149,14 @@ cdef class NumberReader(Reader):
 cdef class TimeReader(Reader):
     """Reads dates and times. One without a zone counts as UTC; a bare time is on 1970-01-01."""
 
-    cdef bint day_first
+    cdef isf_date_order order
 
-    def __init__(self, bint day_first):
-        self.day_first = day_first
+    def __init__(self, day_first):
+        self.order = <isf_date_order><int>(False, True, None).index(day_first)
 
     cdef double from_text(self, const isf_text *text) noexcept nogil:
         cdef isf_text unit
-        cdef double number, seconds = isf_read_time(text, self.day_first)
+        cdef double number, seconds = isf_read_time(text, self.order)
         if seconds != INFINITY:
             return seconds
         number = isf_read_number(text, c".", &unit)

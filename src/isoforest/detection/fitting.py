@@ -41,7 +41,7 @@ def fit_table(
     day_first: bool | None = None,
     decimal: str | None = None,
 ) -> TableModel:
-    """Fit a model to `sample`, drawn uniformly from `total_rows` rows. See `detect` for the rest."""
+    """Fit a model to a uniform `sample` of `total_rows` rows, with the options of `detect`."""
     method = "proximity" if method == "auto" and label is not None else method
     _check_options(method, contamination, label, decimal)
     spec, total_rows = METHODS[method], total_rows or len(sample)

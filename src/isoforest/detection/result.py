@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -80,6 +81,13 @@ def detect(
     return Result(model, table, n_jobs)
 
 
+@dataclass(frozen=True, eq=False)
+class RowGroup(Group):
+    """Many rows that are very like each other and unlike the rest, and their positions."""
+
+    rows: NDArray[np.intp] = field(repr=False)
+
+
 class Result:
     """A table's scores. It refers to the table, or its file, to hand back rows.
 
@@ -89,6 +97,9 @@ class Result:
         How strange each row is: higher is stranger.
     is_outlier : ndarray of bool
         Whether each row's score is above `model.threshold`.
+    groups : list
+        Large sets of rows that are very like each other and unlike the rest, whether flagged or
+        not. Each has a `size`, a `description` and the positions of its `rows`.
     model : TableModel
         What was learned, to save or to score other rows with.
     notes : list of str
@@ -99,15 +110,14 @@ class Result:
         self.model = model
         self._table, self._source = table, open_table(table)
         self._scan = Scan(model, 10, n_jobs)
-        batches = self._source.batches()
-        self.scores = np.concatenate([self._scan.add(b, reasons=False).scores for b in batches])
+        scored = [self._scan.add(batch, reasons=False) for batch in self._source.batches()]
+        self.scores = np.concatenate([each.scores for each in scored])
         self.is_outlier = self.scores > model.threshold
         self.notes = [*self._source.notes, *model.notes]
-
-    @property
-    def groups(self) -> list[Group]:
-        """Large sets of rows that are very like each other and unlike the rest."""
-        return self._scan.groups()
+        self.groups: list[RowGroup] = []
+        for number, group in self._scan.numbered_groups().items():
+            rows = np.flatnonzero(np.concatenate([each.groups == number for each in scored]))
+            self.groups.append(RowGroup(group.size, group.description, rows))
 
     def top(self, n: int = 20) -> Any:
         """Return the `n` strangest rows, the strangest first, as the table's kind of data frame.

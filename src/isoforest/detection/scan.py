@@ -1,5 +1,6 @@
 """One pass over a table of any length, which keeps only what a summary of it needs."""
 
+from collections import Counter
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
@@ -7,11 +8,12 @@ import narwhals as nw
 import numpy as np
 from numpy.typing import NDArray
 
-from isoforest.detection.scoring import Scored, explain, explain_all, score_batch
+from isoforest.detection.scoring import Scored, explain, explain_all, groups_of, score_batch
 from isoforest.model.checks import NONE
 from isoforest.model.columns import CategoryColumn, Column
 from isoforest.model.table import TableModel
 from isoforest.report import Group, Report, Rows
+from isoforest.tables.groups import describe_group
 from isoforest.tables.source import Frame
 from isoforest.tables.values import read_values
 
@@ -66,6 +68,7 @@ class Scan:
         self.n_rows = self.n_outliers = 0
         self._strangest = _Highest(max(top, REPORTED_ROWS))
         self._sample = _Highest(PICTURED_ROWS)
+        self._group_sizes: Counter[int] = Counter()
         self._rng = np.random.default_rng(0)
 
     def add(self, batch: Frame, *, reasons: bool = True) -> Scored:
@@ -75,6 +78,8 @@ class Scan:
         self._sample.offer(batch, self._rng.random(len(batch)), scored.scores, self.n_rows)
         self.n_rows += len(batch)
         self.n_outliers += int(np.count_nonzero(scored.is_outlier))
+        if scored.groups is not None:
+            self._group_sizes += Counter(dict(enumerate(np.bincount(scored.groups + 1)[1:].tolist())))
         return scored
 
     def top(self) -> list[TopRow]:
@@ -93,7 +98,19 @@ class Scan:
 
     def groups(self) -> list[Group]:
         """Return the large sets of rows that are very like each other and unlike the rest."""
-        return []
+        return list(self.numbered_groups().values())
+
+    def numbered_groups(self) -> dict[int, Group]:
+        """Return `groups`, the largest first, each under its number in `Scored.groups`."""
+        if not self._group_sizes:
+            return {}
+        encoding = self.model.encoding
+        values = read_values(encoding.columns, self._sample.rows)
+        numbers = np.asarray(groups_of(self.model, values))
+        return {
+            number: Group(size, describe_group(encoding, values, numbers == number))
+            for number, size in self._group_sizes.most_common()
+        }
 
     def report(self, title: str, notes: Iterable[str] = ()) -> Report:
         """Return what a page about the rows so far shows. `notes` are the reader's."""

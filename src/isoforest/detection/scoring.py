@@ -23,6 +23,7 @@ class Scored:
     scores: NDArray[np.float64]
     is_outlier: NDArray[np.bool_]
     reasons: list[str]
+    groups: NDArray[np.intp] | None  # each row's tight group or -1, if the model has groups
 
     def to_arrow(self) -> dict[str, Any]:
         """Return the three columns to add to the batch. An ordinary row's reason is null."""
@@ -53,7 +54,16 @@ def score_batch(
     is_outlier = scores > model.threshold
     flagged = np.flatnonzero(is_outlier & reasons)
     lines = explain(model, batch, values, flagged, n_jobs).lines
-    return Scored(scores, is_outlier, lines)
+    return Scored(scores, is_outlier, lines, groups_of(model, values, n_jobs))
+
+
+def groups_of(
+    model: TableModel, values: NDArray[np.float64], n_jobs: int | None = -1
+) -> NDArray[np.intp] | None:
+    """Return the number of each row's tight group, or -1; None if the model knows of none."""
+    if not getattr(model.detector, "n_groups", 0):
+        return None
+    return model.detector.group_of(model.encoding.encode(values).features, n_jobs)
 
 
 def explain(

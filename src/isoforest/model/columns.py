@@ -47,7 +47,7 @@ class TimeColumn:
 
     kind: ClassVar[str] = "time"
     name: str
-    day_first: bool = False
+    day_first: bool | None = None  # None if unknown, and then 03/04/2024 is unreadable
 
     @property
     def reader(self) -> Reader:

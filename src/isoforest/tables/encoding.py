@@ -16,8 +16,8 @@ from isoforest.tables.ranges import learn_range, learn_range_by_group, learn_tim
 from isoforest.tables.rarity import learn_identity, learn_pairs, learn_rarity
 
 DAY = 86400
-MOST_PARTNERS = 30  # columns of categories, and 4 of times, that are tried in pairs
-MOST_TIME_PARTNERS = 4
+MOST_PARTNERS = 30  # columns of categories that are tried in pairs
+MOST_TIME_PARTNERS = 4  # and of times
 
 
 class Style(Enum):
@@ -68,7 +68,8 @@ def learn_encoding(meaning: Meaning, style: Style, *, label_last: bool = False) 
         return Encoding(columns, checks, len(checks), len(values[0]))
 
     partners = {index: codes[index] for index in kinds["category"][:MOST_PARTNERS]}
-    joint = [learn_range_by_group(check, values[check.column], partners) for check in numbers]
+    joint: list[Check | None] = []
+    joint += [learn_range_by_group(check, values[check.column], partners) for check in numbers]
     joint += [learn_pairs(index, partners) for index in partners]
     features = [check for check in checks if _varies(check)] or (checks + timelines)[:1]
     rest = [check for check in (*checks, *timelines, *joint) if check and check not in features]

@@ -18,6 +18,7 @@ from isoforest.model.columns import (
     NumberColumn,
     TimeColumn,
     category_key,
+    cell_reader,
     is_yes_or_no,
 )
 from isoforest.tables.source import Frame
@@ -26,9 +27,12 @@ from isoforest.tables.values import Series, distinct_cells, read_column
 GLANCE = 200  # cells that decide which readings are worth trying on the whole sample
 READABLE = 0.8  # the share of its filled cells that makes a column one of numbers, or of times
 MOST_CATEGORIES = 10_000
+FEWEST_TO_TELL = 10  # rows, below which a run of whole numbers may be chance
+# Spreadsheet days, YYYYMMDD, and Unix time in seconds, milli-, micro- and nanoseconds.
+TIME_NUMBERS = [(3e4, 6e4), (1.9e7, 2.1e7), *((5e8 * k, 3e9 * k) for k in (1, 1e3, 1e6, 1e9))]
 
-ID_NAME = re.compile(r"(^| )(id|uuid|key|code|sku|zip|zipcode|postcode|phone|index|idx)$")
-NUMBERING_NAME = re.compile(r"(^| )(no|nr|num|number)$|#$")  # ids only if they never repeat
+ID_NAME = re.compile(r"(^| )(id|uuid|key|code|sku|zip|zipcode|postcode|phone)$")
+NUMBERING_NAME = re.compile(r"(^| )(no|nr|num|number|index|idx)$|#$")  # ids if they never repeat
 TIME_NAME = re.compile(r"(^| )(time|date|datetime|timestamp|epoch|created|updated|ts)( |$)| at$")
 # "%", "°c", "kg", "km/h", "m2" or "us$", but not the rest of "10-20" or "12 High St, Leeds".
 UNIT = re.compile(r"[^\d.,:/+\-#]{1,8}([/.][^\W\d]{0,4})?[23]?")
@@ -75,13 +79,12 @@ def learn_columns(
     for name, found in readings.items():
         series = sample.get_column(name)
         try:
-            if not found:
-                column, values = learn_categories(series)
-                _refuse_if_too_varied(column, values)
-            else:
+            if found:
                 column, values = _choose(found, series, day_first, decimal, meaning.doubts)
-                if isinstance(column, NumberColumn):
-                    column, values = _reconsider(column, values, series, total_rows)
+            else:
+                column, values = _repeating_categories(series)
+            if isinstance(column, NumberColumn):
+                column, values = _reconsider(column, values, series, total_rows)
         except UnusableColumnError as why:
             meaning.left_out[name] = str(why)
         else:
@@ -120,8 +123,7 @@ def learn_label(series: Series, *, as_classes: bool) -> Reading:
         column, values = readings[0]
         return column, np.where(np.isinf(values), np.nan, values)
     try:
-        classes, codes = learn_categories(series)
-        _refuse_if_too_varied(classes, codes)
+        classes, codes = _repeating_categories(series)
     except UnusableColumnError as why:
         raise ValueError(f"{series.name!r} cannot be the label: {why}") from None
     if len(classes.categories) < 2:
@@ -144,12 +146,13 @@ def _readings(series: Series) -> list[Reading]:
     """Return the ways to read a column as numbers or as times that leave fewest cells unread."""
     name, dtype = series.name, series.dtype
     candidates: list[Column]
+    times: list[Column] = [TimeColumn(name, False), TimeColumn(name, True)]
     if dtype.is_numeric() or dtype == nw.Duration:
         candidates = [NumberColumn(name), NumberColumn(name, ",")]
     elif dtype.is_temporal():
-        candidates = [TimeColumn(name), TimeColumn(name, True)]
+        candidates = times
     elif dtype in (nw.String, nw.Object):
-        candidates = _text_candidates(name, _glance(series))
+        candidates = _promising(_glance(series), name, times)
     else:
         candidates = []
     readings = [(column, read_column(column, series)) for column in candidates]
@@ -158,13 +161,15 @@ def _readings(series: Series) -> list[Reading]:
     return best if best and _mostly_readable(series, best[0][1]) else []
 
 
-def _text_candidates(name: str, cells: list[object]) -> list[Column]:
+def _promising(cells: list[object], name: str, times: list[Column]) -> list[Column]:
+    """Return the readings as numbers, or else as times, if one reads enough of `cells`."""
     texts = [cell for cell in cells if isinstance(cell, str)]
     numbers: list[Column] = [NumberColumn(name, mark, _common_unit(texts, mark)) for mark in ".,"]
-    for candidates in numbers, [TimeColumn(name), TimeColumn(name, True)]:
+    for candidates in numbers, times:
         for column in candidates:
-            values = np.array([column.reader.read(cell) for cell in cells])
-            if np.count_nonzero(np.isfinite(values)) >= np.count_nonzero(np.isinf(values)):
+            values = np.array(list(map(cell_reader(column), cells)))
+            unread = {str(cells[i]) for i in np.flatnonzero(np.isinf(values))}
+            if np.count_nonzero(np.isfinite(values)) >= len(unread):
                 return candidates
     return []
 
@@ -186,7 +191,7 @@ def _mostly_readable(series: Series, values: NDArray[np.float64]) -> bool:
         return True
     # A word or two of the owner's for "no value", among many different numbers.
     words = set(map(str, series[unread[:GLANCE]].to_list())) if len(unread) else set()
-    return read.any() and 3 * len(words) <= min(len(np.unique(values[read])), 9)
+    return bool(read.any()) and 3 * len(words) <= min(len(np.unique(values[read])), 9)
 
 
 def _choose(
@@ -200,7 +205,11 @@ def _choose(
     (first, ours), (_, theirs) = found[0], found[-1]
     differ = np.flatnonzero(np.isfinite(ours) & (ours != theirs))
     if not len(differ):
-        return found[-1] if (day_first if first.kind == "time" else decimal == ",") else found[0]
+        if len(found) == 1:
+            return found[0]
+        if first.kind == "time":
+            return TimeColumn(first.name, day_first), ours
+        return found[decimal == ","]
     example = str(series.item(int(differ[0]))).strip()
     if first.kind == "time":
         if day_first is None:
@@ -235,7 +244,7 @@ def _reconsider(
     numbers = values[np.isfinite(values)]
     words = re.sub(r"(?<=[a-z])(?=[A-Z])|[_\W]+(?<!#)", " ", column.name).lower().strip()
     middle = np.median(numbers)
-    if TIME_NAME.search(words) and any(low < middle < high for low, high in _TIME_NUMBERS):
+    if TIME_NAME.search(words) and any(low < middle < high for low, high in TIME_NUMBERS):
         return TimeColumn(column.name), read_column(TimeColumn(column.name), series)
     if column.unit or np.any(numbers != np.rint(numbers)):
         return column, values
@@ -243,33 +252,27 @@ def _reconsider(
     n_distinct = len(np.unique(numbers))
     padded = sum(bool(re.fullmatch(r"0\d{2,}", str(cell))) for cell in _glance(series))
     if ID_NAME.search(words) or padded > 1:
-        categories = learn_categories(series)
-        _refuse_if_too_varied(*categories)
-        return categories
-    if n_distinct >= 0.99 * len(values) and len(values) >= _FEWEST_TO_TELL:
-        low, high = np.quantile(numbers, [0.01, 0.99])
-        if high - low <= 1.25 * total_rows:
+        return _repeating_categories(series)
+    if n_distinct >= 0.99 * len(values) and len(values) >= FEWEST_TO_TELL:
+        rising = np.all(np.diff(numbers) > 0)  # a counter may have lost most of its rows
+        if np.ptp(numbers) <= (4 if rising else 1.25) * total_rows:
             raise UnusableColumnError("it counts the rows")
-        if NUMBERING_NAME.search(words) or low >= 1e11:
+        if NUMBERING_NAME.search(words) or max(1e11, numbers.max() / 10) <= numbers.min():
             raise UnusableColumnError("it is an id")
     return column, values
 
 
-_FEWEST_TO_TELL = 10  # rows, below which a run of whole numbers may be chance
-# Spreadsheet days, YYYYMMDD, and Unix time in seconds, milli-, micro- and nanoseconds.
-_TIME_NUMBERS = [(3e4, 6e4), (1.9e7, 2.1e7), *((5e8 * k, 3e9 * k) for k in (1, 1e3, 1e6, 1e9))]
-
-
-def _refuse_if_too_varied(column: CategoryColumn, values: NDArray[np.float64]) -> None:
-    """Leave out a column in which being rare is usual."""
-    texts = [text for text in column.categories if text]
-    if not texts:
+def _repeating_categories(series: Series) -> tuple[CategoryColumn, NDArray[np.float64]]:
+    """Read a column as categories, unless being rare is usual in it."""
+    column, codes = learn_categories(series)
+    filled = np.array([bool(text) for text in column.categories])
+    if not filled.any():
         raise UnusableColumnError("it is empty")
-    n_filled = np.bincount(values.astype(np.intp))[[bool(t) for t in column.categories]].sum()
-    if len(texts) > min(max(n_filled / 2, 2), MOST_CATEGORIES):
-        raise UnusableColumnError(_why_too_varied(texts[:GLANCE]))
+    if filled.sum() > min(max(filled[codes.astype(np.intp)].sum() / 2, 2), MOST_CATEGORIES):
+        raise UnusableColumnError(_why_too_varied(column.categories[:GLANCE]))
+    return column, codes
 
 
 def _why_too_varied(texts: list[str]) -> str:
     wordy = sum(" " in text for text in texts) > len(texts) / 2
-    return f"it is {'free text' if wordy else 'an id'}: its values seldom repeat"
+    return f"its values seldom repeat, as in {'free text' if wordy else 'an id'}"

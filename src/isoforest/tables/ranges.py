@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -85,8 +86,8 @@ def learn_range_by_group(
     centres[known], scales[known] = middle, np.maximum(spread, width / 100)
     offsets = (scaled - centres[codes]) / scales[codes]
     limits = _limits(np.sort(offsets[known[codes]]), 1e-6)
-    alone = {"negative": 0.0, "blank": 0.0, "unreadable": 0.0}  # `whole` speaks for these
-    return replace(whole, group=group, centres=centres, scales=scales, **limits, **alone)
+    within = replace(whole, group=group, centres=centres, scales=scales, **limits)
+    return replace(within, negative=0.0, blank=0.0, unreadable=0.0)  # `whole` speaks for these
 
 
 def _unexplained(values: Floats, codes: NDArray[np.intp]) -> float:
@@ -123,7 +124,7 @@ def _negative_surprise(numbers: Floats) -> float:
     return surprise_of_few(n_negative, len(numbers))
 
 
-def _limits(ordered: Floats, noise: float) -> dict:
+def _limits(ordered: Floats, noise: float) -> dict[str, Any]:
     """Return the fields of a Range that describe sorted values, good to within `noise`."""
     edge, decade, jump = _upper_tail(-ordered[::-1], noise)
     usual = _at(ordered, 0.05), _at(ordered, 0.95)

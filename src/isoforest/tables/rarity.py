@@ -37,9 +37,12 @@ def learn_rarity(kind: str, column: int, codes: Codes, n_codes: int) -> Lookup:
     counts = np.bincount(codes, minlength=n_codes)
     if kind != "category":
         counts[-1] = 0
+    shares = counts / counts.sum()
+    if kind == "time of day":  # a little earlier or later than usual is no surprise
+        counts[:-1] = np.maximum(counts[:-1], (np.roll(counts[:-1], 1) + np.roll(counts[:-1], -1)) // 3)
     # Counts within a factor of two of the greatest may differ by chance, so they all give 0.
     features = np.log2(np.maximum(counts.max() / 2 / np.maximum(counts, UNSEEN), 1))
-    tables = np.array([features, surprises(counts), counts / counts.sum()])
+    tables = np.array([features, surprises(counts), shares])
     if kind != "category":
         tables[:, -1] = 0
     return Lookup(kind, column, NONE, *tables[:, np.newaxis])
@@ -75,7 +78,7 @@ def learn_pairs(column: int, groupings: Mapping[int, tuple[Codes, int]]) -> Look
     surprise = surprise_of_few(counts[exceptions].sum(), len(codes))
     shares = counts / np.maximum(counts.sum(1, keepdims=True), 1)
     # No pair is more surprising than the number of rows that should have had it can bear out.
-    table = exceptions * np.minimum(surprise, 2 + np.log10(1 + _expected(counts)) * 1.5)
+    table = np.where(exceptions, np.minimum(surprise, 2 + 1.5 * np.log10(1 + _expected(counts))), 0)
     return Lookup("category", column, best, exceptions.astype(np.float64), table, shares)
 
 

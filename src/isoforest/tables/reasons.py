@@ -1,8 +1,7 @@
 """Says why rows are strange, in the table's own column names and values."""
 
-import json
 from collections.abc import Callable
-from math import copysign, expm1, floor, isfinite, isnan, log10
+from math import copysign, expm1, isfinite, isnan, log10
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,14 +9,13 @@ from numpy.typing import NDArray
 
 from isoforest._checks import NOTABLE, lookup_codes
 from isoforest.model.checks import NONE, Check, Lookup, Range
-from isoforest.model.columns import CategoryColumn, category_key
+from isoforest.model.columns import CategoryColumn
 from isoforest.model.encoding import Encoded, Encoding
+from isoforest.tables import wording
 
 MOST_CAUSES = 3
 RARE = 0.05  # the share of rows below which a category is worth a mention on its own
-LONGEST_CELL = 40  # characters quoted
 COMBINATION = "(each is ordinary, but the combination is odd)"
-UNITS = ((86400, "days"), (3600, "h"), (60, "min"), (1, "s"))
 
 
 # Returns a column's cells, as the table has them, in some of the rows being explained.
@@ -66,9 +64,9 @@ def write_class_reasons(
     for cell, own, nearest in zip(
         cells(label.name, np.arange(n_rows)), values[-1], closest, strict=True
     ):
-        other = f"but closest to {_category(label.categories[nearest])}"
+        other = f"but closest to {wording.category(label.categories[nearest])}"
         verdict = "closest to its own class but unlike most of it" if own == nearest else other
-        lines.append(f"{label.name} {_category(cell)}, {verdict}")
+        lines.append(f"{label.name} {wording.category(cell)}, {verdict}")
     causes = np.full((n_rows, MOST_CAUSES), NONE)
     causes[:, 0] = len(encoding.checks) - 1
 
@@ -182,9 +180,9 @@ class _Phrases:
         column = self.encoding.columns[index]
         cells = self.cells(column.name, self.at)
         if column.kind == "category":
-            shown = [_category(cell) for cell in cells]
+            shown = [wording.category(cell) for cell in cells]
         else:
-            shown = list(map(_show, cells, self.values[index].tolist()))
+            shown = list(map(wording.measure, cells, self.values[index].tolist()))
         return [f"{column.name} {text}" for text in shown]
 
     def _gaps(self) -> list[str]:
@@ -192,7 +190,7 @@ class _Phrases:
         with np.errstate(invalid="ignore"):
             gaps = self.values[check.column] - self.values[check.since]
         return [
-            f"{self.column.name} {_duration(abs(gap))} {'before' if gap < 0 else 'after'} {start}"
+            f"{self.column.name} {wording.duration(abs(gap))} {'before' if gap < 0 else 'after'} {start}"
             if isfinite(gap)
             else f"no time from {start} to {self.column.name}"
             for gap in gaps.tolist()
@@ -202,7 +200,7 @@ class _Phrases:
         if isnan(check.blank_share):  # nothing was learned about the column
             return [""] * len(self.at)
         usual = {group: self._usual(check, group) for group in np.unique(self.groups).tolist()}
-        blank = _share(check.blank_share, self.encoding.n_rows)
+        blank = self._share(check.blank_share)
         unreadable = f"not a {'number' if self.column.kind == 'number' else 'date or time'}"
         return [
             usual[group] if isfinite(value) else blank if isnan(value) else unreadable
@@ -215,66 +213,22 @@ class _Phrases:
         ends = [check.centres[group] + check.scales[group] * end for end in check.usual]
         if check.knee:
             ends = [copysign(check.knee * expm1(min(abs(end), 709)), end) for end in ends]
-        write: Callable[[float], str]
         if check.since != NONE:
-            write = _duration
-        elif self.column.kind == "time":
-            write = _date
-        else:
-            write = lambda end: round_number(end, ends[1] - ends[0])  # noqa: E731
-        return f"usual {' to '.join(dict.fromkeys(map(write, ends)))}"
+            return f"usual {wording.span(*map(wording.duration, ends))}"
+        if self.column.kind == "time":
+            return f"usual {wording.span(*map(wording.date, ends))}"
+        return f"usual {wording.number_range(*ends)}"
+
+    def _share(self, share: float) -> str:
+        if self.check.group != NONE:
+            return f"{wording.share(share)} of such rows" if share else "no such row was fitted"
+        if not share:
+            return f"none of the {self.encoding.n_rows:,} rows fitted"
+        return f"{wording.share(share)} of rows"
 
     def _shares(self, check: Lookup) -> list[str]:
         codes = lookup_codes(check.kind, self.values[check.column], check.shares.shape[1])
         shares = check.shares[self.groups, codes].tolist()
-        of = "rows" if check.group == NONE else "such rows"
-        when = {"time of day": " are at this time of day", "day of week": " are on this weekday"}
-        words = {
-            share: _share(share, self.encoding.n_rows, of) + when.get(check.kind, "")
-            for share in set(shares)
-        }
+        when = {"time of day": " at this time of day", "day of week": " on this weekday"}
+        words = {share: self._share(share) + when.get(check.kind, "") for share in set(shares)}
         return [words[share] for share in shares]
-
-
-def quote(cell: object) -> str:
-    """Write a cell in quotes, on one line and cut short if it is long."""
-    text = str(cell).strip()
-    text = text if len(text) <= LONGEST_CELL else text[: LONGEST_CELL - 3] + "..."
-    return json.dumps(text, ensure_ascii=False)
-
-
-def round_number(number: float, precision: float = 0.0) -> str:
-    """Write a number to three figures, or as many more as show a change of `precision`."""
-    if not number or not isfinite(number):
-        return f"{number:g}"
-    size = floor(log10(abs(number)))
-    figures = 6 if precision <= 0 else min(max(3, size - floor(log10(precision)) + 2), 15)
-    return f"{float(f'{number:.{max(figures, min(size + 1, 4))}g}'):.15g}"
-
-
-def _category(cell: object) -> str:
-    return quote(cell) if category_key(cell) else "blank"
-
-
-def _show(cell: Any, value: float) -> str:
-    if isnan(value):
-        return quote(cell) if isinstance(cell, str) and cell.strip() else "blank"
-    if isinstance(cell, float):
-        return f"{cell:.10g}"
-    return " ".join(str(cell).split()) if isfinite(value) else quote(cell)
-
-
-def _share(share: float, n_rows: int, of: str = "rows") -> str:
-    if not share:
-        return f"none of the {n_rows:,} fitted rows" if of == "rows" else f"no fitted {of}"
-    return f"{float(f'{100 * share:.{2 if share >= 0.01 else 1}g}'):g}% of {of}"
-
-
-def _duration(seconds: float) -> str:
-    size, unit = next((pair for pair in UNITS if abs(seconds) >= 2 * pair[0]), UNITS[-1])
-    return f"{float(f'{seconds / size:.3g}'):g} {unit}"
-
-
-def _date(seconds: float) -> str:
-    moment = np.datetime64(int(min(max(seconds, -1e11), 1e12)), "s")
-    return str(moment)[11:16] if 0 <= seconds < 86400 else str(moment.astype("M8[D]"))

@@ -43,10 +43,9 @@ def read_column(
         offsets = np.frombuffer(offsets, np.int64, len(text) + 1, 8 * text.offset)
         column.reader.read_utf8(offsets, np.frombuffer(data or b"", np.uint8), out)
     elif dtype.is_integer() or dtype.is_float():
-        floats = series if dtype == nw.Float64 else _as_floats(series)
-        read_cells(column, floats.to_numpy(), out)
+        read_cells(column, series.to_numpy(), out)
     elif dtype in (nw.Datetime, nw.Date) and column.kind == "time":
-        np.divide(_as_floats(series.dt.timestamp("us")).to_numpy(), 1e6, out)
+        np.divide(series.dt.timestamp("us").to_numpy(), 1e6, out)
     else:
         read_cells(column, series.to_list(), out)
     return out
@@ -63,12 +62,6 @@ def distinct_cells(series: Series) -> tuple[list[Any], NDArray[np.integer[Any]]]
     seen: dict[str, tuple[int, Any]] = {}
     places = [seen.setdefault(repr(cell), (len(seen), cell))[0] for cell in cells]
     return [cell for _, cell in seen.values()], np.array(places, np.intp)
-
-
-def _as_floats(series: Series) -> Series:
-    if series.implementation.is_pyarrow():  # whose own cast refuses to round a long integer
-        return nw.from_native(series.to_native().cast("float64", safe=False), series_only=True)
-    return series.cast(nw.Float64)
 
 
 def _arrow(series: Series) -> Any:

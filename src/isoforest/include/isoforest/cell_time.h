@@ -4,6 +4,9 @@
 
 #include "cell_text.h"
 
+/* How to read 03/04/2024. If the order is unknown, such a date is unreadable. */
+typedef enum { ISF_MONTH_FIRST, ISF_DAY_FIRST, ISF_UNKNOWN_ORDER } isf_date_order;
+
 /* What has been found in a cell so far. */
 typedef struct {
     int n_fields;
@@ -63,14 +66,13 @@ static inline int isf_find_name(const char *word, int n, const char *const *name
 
 /* Takes in a word of n letters. Returns 0 if it has no place in a date. */
 static inline int isf_take_word(const char *word, int n, isf_time_parts *parts) {
-    static const char *const months[] = {"january", "february", "march",    "april",    "may",
-                                         "june",    "july",     "august",   "september", "october",
-                                         "november", "december", NULL};
-    static const char *const fillers[] = {"t",      "z",       "utc",       "st",       "nd",
-                                          "rd",     "of",      "at",        "monday",   "tuesday",
-                                          "wednesday", "thursday", "friday", "saturday", "sunday",
-                                          NULL};
-    if (parts->hour >= 0 && (*word == 'a' || *word == 'p') && (n == 1 || (n == 2 && word[1] == 'm'))) {
+    static const char *const months[] = {
+        "january", "february",  "march",   "april",    "may",      "june", "july",
+        "august",  "september", "october", "november", "december", NULL};
+    static const char *const fillers[] = {
+        "monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday",
+        "z",      "utc",     "st",        "nd",       "rd",     "of",       "at",     NULL};
+    if (parts->hour >= 0 && n <= 2 && (*word == 'a' || *word == 'p') && word[n - 1] != 't') {
         if (parts->hour > 12) return *word == 'p';
         parts->hour = parts->hour % 12 + (*word == 'p' ? 12 : 0);
         return 1;
@@ -78,7 +80,7 @@ static inline int isf_take_word(const char *word, int n, isf_time_parts *parts) 
     if (n >= 3 && !parts->month && (parts->month = isf_find_name(word, n, months))) return 1;
     /* A zone's abbreviation (CET, IST) can stand for several offsets, so the clock is kept. */
     if (parts->hour >= 0 && (n == 3 || n == 4) && word[n - 1] == 't') return 1;
-    return isf_find_name(word, n, fillers);
+    return isf_find_name(word, n, fillers); /* as beginnings, these cover "t" and "th" */
 }
 
 /* Takes in the run of digits at `*c`: a part of the date, or the start of the time of day. */
@@ -100,7 +102,7 @@ static inline int isf_take_figure(const char **c, isf_time_parts *parts) {
     return 1;
 }
 
-static inline double isf_parts_date(const isf_time_parts *parts, int day_first) {
+static inline double isf_parts_date(const isf_time_parts *parts, isf_date_order order) {
     const int *field = parts->field, n = parts->n_fields, n_parts = n + (parts->month > 0);
     if (n_parts == 0) return parts->hour < 0 ? INFINITY : 0.0;
     if (n_parts == 1 || n_parts > 3) return INFINITY;
@@ -111,12 +113,15 @@ static inline double isf_parts_date(const isf_time_parts *parts, int day_first) 
     else if (parts->width[at] != 4) return INFINITY;
     if (n_parts == 2) return isf_date_seconds(year, parts->month ? parts->month : rest[0], 1);
     if (parts->month) return isf_date_seconds(year, parts->month, rest[0]);
-    day_first = day_first && !year_first;
-    return isf_date_seconds(year, rest[day_first], rest[!day_first]);
+    const double by_month = isf_date_seconds(year, rest[0], rest[1]);
+    if (year_first || order == ISF_MONTH_FIRST) return by_month;
+    const double by_day = isf_date_seconds(year, rest[1], rest[0]);
+    if (order == ISF_DAY_FIRST || by_month == INFINITY || by_month == by_day) return by_day;
+    return by_day == INFINITY ? by_month : INFINITY;
 }
 
-/* Reads a date, a time of day or both, or returns infinity. `day_first` settles 03/04/2024. */
-static inline double isf_read_time(const isf_text *text, int day_first) {
+/* Reads a date, a time of day or both, or returns infinity. */
+static inline double isf_read_time(const isf_text *text, isf_date_order order) {
     isf_time_parts parts = {0, {0}, {0}, 0, -1, 0};
     int after_clock = 0, dots = 0;
     for (const char *c = text->at; *c && *c != '[';) { /* a zone's name may follow in brackets */
@@ -138,7 +143,7 @@ static inline double isf_read_time(const isf_text *text, int day_first) {
         }
     }
     if (parts.hour > 24 || (dots && parts.n_fields == 2 && !parts.month)) return INFINITY;
-    const double day = isf_parts_date(&parts, day_first);
+    const double day = isf_parts_date(&parts, order);
     if (day == INFINITY) return day;
     const int64_t hours = parts.hour < 0 ? 0 : parts.hour;
     return (double)(((int64_t)day + 3600 * hours) * 1000000 + parts.micros) / 1e6;

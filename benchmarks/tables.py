@@ -1,0 +1,83 @@
+"""Errors planted in order tables, and the time to score one dict, beside scikit-learn."""
+
+import numpy as np
+import pandas as pd
+from harness import best_time, duration, print_machine, print_table, ratio
+from orders import order_table
+from sklearn.compose import make_column_transformer
+from sklearn.ensemble import IsolationForest
+from sklearn.impute import SimpleImputer
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
+
+import isoforest
+
+SEEDS = range(100, 110)
+NARROW = ["ordered_at", "country", "product", "unit_price", "amount", "shipping"]
+SHAPES = {
+    "500 x 15": {"n_rows": 500},
+    "5,000 x 15": {"n_rows": 5_000},
+    "5,000 x 6": {"n_rows": 5_000, "columns": NARROW},
+    "5,000 x 15, 100 products": {"n_rows": 5_000, "n_products": 100},
+    "5,000 x 55, 40 of them noise": {"n_rows": 5_000, "n_noise": 40},
+    "100,000 x 15": {"n_rows": 100_000},
+}
+
+
+def shaped_table(
+    seed: int, columns: list[str] | None = None, n_noise: int = 0, **shape: int
+) -> tuple[pd.DataFrame, dict[int, str]]:
+    table, planted = order_table(seed=seed, **shape)
+    rng = np.random.default_rng(seed)
+    draws = rng.normal, rng.exponential, rng.lognormal, rng.uniform
+    noise = {f"noise_{k}": draws[k % 4](size=len(table)) for k in range(n_noise)}
+    return table[columns or table.columns].assign(**noise), planted
+
+
+def time_parts(table: pd.DataFrame) -> np.ndarray:
+    times = pd.to_datetime(table.iloc[:, 0]).dt
+    return np.c_[times.hour, times.dayofweek, times.year]
+
+
+def their_pipeline(table: pd.DataFrame) -> Pipeline:
+    """What a careful user writes: ids and text dropped, blanks filled, one-hot categories."""
+    numbers = [name for name in table.select_dtypes("number") if name != "order_id"]
+    kinds = [name for name in ("country", "channel", "product", "payment", "gift") if name in table]
+    encode = make_column_transformer(
+        (SimpleImputer(strategy="median", add_indicator=True), numbers),
+        (OneHotEncoder(handle_unknown="ignore", sparse_output=False), kinds),
+        (FunctionTransformer(time_parts), ["ordered_at"]),
+    )
+    return make_pipeline(encode, IsolationForest(random_state=0)).fit(table)
+
+
+def planted_row(name: str) -> list[str]:
+    ours, theirs = [], []
+    for seed in SEEDS:
+        table, planted = shaped_table(seed, **SHAPES[name])
+        top = isoforest.detect(table).top(20)["reason"]
+        ours.append(sum(row in planted and planted[row] in why for row, why in top.items()))
+        order = np.argsort(their_pipeline(table).score_samples(table))
+        theirs.append(sum(row in planted for row in order[:20]))
+    clean = isoforest.detect(shaped_table(0, n_errors=0, **SHAPES[name])[0])
+    found = f"{np.mean(ours):.1f} (least {min(ours)})"
+    return [name, found, f"{np.mean(theirs):.1f}", f"{clean.is_outlier.mean():.1%}"]
+
+
+def one_row() -> list[str]:
+    table = order_table(5_000)[0]
+    model, pipeline = isoforest.detect(table).model, their_pipeline(table)
+    rows = table.astype({"ordered_at": str})[:1000].to_dict("records")
+    ours = best_time(lambda: [model.score_one(row) for row in rows]) / len(rows)
+    theirs = best_time(lambda: pipeline.score_samples(pd.DataFrame(rows[:1])))
+    return ["15 columns", duration(ours), duration(theirs), ratio(theirs, ours)]
+
+
+if __name__ == "__main__":
+    print_machine()
+    print(f"\nOf 20 planted errors, how many are in the top 20: the mean of {len(SEEDS)} tables.")
+    print_table(
+        ["table", "detect, with the right column named", "scikit-learn", "clean rows flagged"],
+        map(planted_row, SHAPES),
+    )
+    print_table(["one dict", "isoforest", "scikit-learn pipeline", "faster by"], [one_row()])

@@ -1,0 +1,100 @@
+import narwhals as nw
+import numpy as np
+import pyarrow as pa
+import pytest
+
+from isoforest.tables.meaning import learn_columns
+
+NUMBERS = [f"{7 * i % 90 + 0.5}" for i in range(60)]
+
+
+def learn(options=None, /, **columns):
+    sample = nw.from_native(pa.table(columns))
+    return learn_columns(sample, len(sample), **options or {})
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        (["$1,450.00", "($20.50)", "$3"], [1450, -20.5, 3]),
+        (["1.450,00", "20,5", "1.234"], [1450, 20.5, 1234]),
+        (["1.234", "20.5", "7"], [1.234, 20.5, 7]),
+        (["1,234", "1,234,567", "7"], [1234, 1234567, 7]),
+        (["5%", "7.5 %", "n/a"], [5, 7.5, np.nan]),
+        (["EUR 5", "EUR 7.5", None], [5, 7.5, np.nan]),
+        (["12 kg", "3kg", "4", "5 KG", "6 kg", "7 lb"], [12, 3, 4, 5, 6, np.inf]),
+    ],
+)
+def test_other_cells_settle_how_numbers_are_written(cells, expected):
+    meaning = learn(x=cells)
+    np.testing.assert_array_equal(meaning.values[0], expected)
+    assert not meaning.doubts
+
+
+def test_stray_words_do_not_turn_numbers_into_categories():
+    meaning = learn(typo=[*NUMBERS[1:], "1O0"], word=NUMBERS[:25] + ["pending"] * 35)
+    assert [column.kind for column in meaning.columns] == ["number", "number"]
+    assert np.isinf(meaning.values).sum(1).tolist() == [1, 35]
+
+
+def test_a_mark_in_doubt_is_reported_unless_a_column_or_the_caller_settles_it():
+    cells = ["1.234", "950", "12.500"]
+    alone = learn(x=cells)
+    assert alone.values[0][0] == 1.234
+    assert "'x'" in alone.doubts[0]
+    assert "1.234" in alone.doubts[0]
+    for settled in learn(x=cells, y=["1,5", "2", "3"]), learn({"decimal": ","}, x=cells):
+        assert settled.values[0][0] == 1234
+        assert not settled.doubts
+
+
+def test_a_date_in_doubt_is_reported_unless_a_cell_or_the_caller_settles_it():
+    cells = ["03/04/2024", "03/05/2024", "03/06/2024"]
+    alone = learn(day=cells)
+    assert alone.columns[0].day_first is False
+    assert "03/04/2024" in alone.doubts[0]
+    for settled in (
+        learn(day=[*cells, "13/06/2024"]),
+        learn(day=cells, other=["30/01/2024"] * 3),
+        learn({"day_first": True}, day=cells),
+    ):
+        assert settled.values[0][0] == np.datetime64("2024-04-03", "s").astype(float)
+        assert not settled.doubts
+
+
+def test_numbers_are_times_only_under_a_name_that_says_so():
+    seconds = 1_700_000_000 + 977 * np.arange(60)
+    meaning = learn(createdAt=seconds * 1000, revenue=seconds, response_time=seconds % 300 / 7)
+    assert [column.kind for column in meaning.columns] == ["time", "number", "number"]
+    np.testing.assert_array_equal(meaning.values[0], seconds)
+
+
+def test_spellings_of_a_category_are_one_and_na_is_no_blank():
+    meaning = learn(city=["Paris", " paris", "PARIS.", "Paris", "NA", "NA", "", None])
+    assert meaning.columns[0].categories == ["Paris", "", "NA"]
+    assert meaning.values[0].tolist() == [0, 0, 0, 0, 2, 2, 1, 1]
+
+
+def test_booleans_match_in_any_spelling():
+    column = learn(paid=["Yes", "yes", "Y", "no", "TRUE"]).columns[0]
+    assert [column.read(cell) for cell in (True, 1, "t", False, "N", "maybe")] == [0, 0, 0, 1, 1, 2]
+
+
+def test_what_is_left_out_and_why(rng):
+    meaning = learn(
+        row=np.arange(60),
+        invoice_no=rng.choice(10**6, 60, replace=False),
+        ref=[f"A{i}" for i in range(60)],
+        account=[f"{i * 997:08}" for i in range(60)],
+        comment=[f"called {i} times" for i in range(60)],
+        nothing=pa.nulls(60, pa.string()),
+        tags=[[1]] * 60,
+        store_id=np.arange(60) % 4,
+        population=np.sort(rng.choice(10**6, 60, replace=False)),
+        fixed=[1.5] * 60,
+    )
+    kept = {column.name: column.kind for column in meaning.columns}
+    assert kept == {"store_id": "category", "population": "number", "fixed": "number"}
+    whys = ["counts the rows", "an id", "an id", "an id", "free text", "empty", "lists"]
+    for why, expected in zip(meaning.left_out.values(), whys, strict=True):
+        assert expected in why
