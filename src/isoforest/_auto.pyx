@@ -1,0 +1,157 @@
+"""AutoDetector's loops over rows. The arithmetic is in auto.h and auto_batch.h."""
+
+from cpython.buffer cimport PyBUF_RECORDS_RO, PyBuffer_Release, PyObject_GetBuffer
+from cpython.mem cimport PyMem_Free, PyMem_Malloc
+from libc.stdint cimport int32_t
+from libc.string cimport strcmp
+
+import numpy as np
+
+from isoforest._cpu import kernel_level
+
+cdef extern from "isoforest/auto_batch.h" nogil:
+    enum:
+        ISF_AUTO_SETS
+        ISF_AUTO_SET_SIZE
+        ISF_AUTO_TERMS
+
+    ctypedef struct isf_auto:
+        size_t n_features, n_groups
+        const double *centre
+        const double *spread
+        const float *anchors
+        const double *calibration
+        const float *limits
+        const float *slopes
+        const float *blank_points
+        const int32_t *terms
+        const float *weights
+        const float *tolerances
+        const float *group_centres
+        const float *group_weights
+        const double *group_scores
+
+    ctypedef struct isf_auto_rows:
+        const char *data
+        size_t n_rows
+        Py_ssize_t row_stride, column_stride
+        bint is_double
+
+    ctypedef enum isf_auto_task:
+        ISF_AUTO_SCORE
+        ISF_AUTO_EXPLAIN
+        ISF_AUTO_GROUP
+
+    ctypedef struct isf_auto_kernel:
+        void (*run)(
+            const isf_auto *, const isf_auto_rows *, isf_auto_task, double *, double *
+        ) noexcept nogil
+        void (*nearest)(const float *, const float *, size_t, size_t, float *) noexcept nogil
+
+    const isf_auto_kernel *isf_auto_kernels
+    float isf_auto_squash(double x, double centre, double spread)
+
+SETS, SET_SIZE, TERMS = ISF_AUTO_SETS, ISF_AUTO_SET_SIZE, ISF_AUTO_TERMS
+SCORE, EXPLAIN, GROUP = ISF_AUTO_SCORE, ISF_AUTO_EXPLAIN, ISF_AUTO_GROUP
+
+
+cdef const void *address(array) except? NULL:
+    return <const void *><size_t>array.ctypes.data
+
+
+cdef class Kernel:
+    """Runs a model. It trusts the arrays, which `AutoModel` has checked and never changes."""
+
+    cdef isf_auto model
+    cdef dict arrays  # keeps the memory that `model` points to
+    cdef int row_level  # single rows have no time to look the instruction set up
+
+    def __cinit__(self, dict arrays):
+        self.arrays = arrays
+        self.row_level = kernel_level()
+        self.model.n_features = len(arrays["centre"])
+        self.model.n_groups = len(arrays["group_scores"])
+        self.model.centre = <const double *>address(arrays["centre"])
+        self.model.spread = <const double *>address(arrays["spread"])
+        self.model.anchors = <const float *>address(arrays["anchors"])
+        self.model.calibration = <const double *>address(arrays["calibration"])
+        self.model.limits = <const float *>address(arrays["limits"])
+        self.model.slopes = <const float *>address(arrays["slopes"])
+        self.model.blank_points = <const float *>address(arrays["blank_points"])
+        self.model.terms = <const int32_t *>address(arrays["terms"])
+        self.model.weights = <const float *>address(arrays["weights"])
+        self.model.tolerances = <const float *>address(arrays["tolerances"])
+        self.model.group_centres = <const float *>address(arrays["group_centres"])
+        self.model.group_weights = <const float *>address(arrays["group_weights"])
+        self.model.group_scores = <const double *>address(arrays["group_scores"])
+
+    def run(self, X, isf_auto_task task, double[::1] out):
+        """Do `task` for each row of the matrix `X`, filling the flat array `out`."""
+        self._run(X, 2, task, kernel_level(), &out[0], out.shape[0])
+
+    def score_one(self, row):
+        """Return the score of a 1-D array."""
+        cdef double score
+        self._run(row, 1, ISF_AUTO_SCORE, self.row_level, &score, 1)
+        return score
+
+    cdef int _run(
+        self, X, int ndim, isf_auto_task task, int level, double *out, size_t n_out
+    ) except -1:
+        cdef Py_buffer view
+        cdef isf_auto_rows rows
+        cdef size_t d = self.model.n_features
+        cdef double *work = NULL
+        cdef const char *code
+        PyObject_GetBuffer(X, &view, PyBUF_RECORDS_RO)
+        try:
+            if view.ndim != ndim or <size_t>view.shape[ndim - 1] != d:
+                raise ValueError(
+                    f"expected a {ndim}-D array with {d} features, not one of shape {np.shape(X)}"
+                )
+            code = view.format + (view.format[0] == b"=")  # NumPy's mark of an unaligned array
+            rows.is_double = strcmp(code, b"d") == 0
+            if not rows.is_double and strcmp(code, b"f"):
+                raise ValueError(f"expected float32 or float64 values, not {np.asarray(X).dtype}")
+            rows.data = <const char *>view.buf
+            rows.n_rows = view.shape[0] if ndim == 2 else 1
+            rows.row_stride, rows.column_stride = view.strides[0], view.strides[ndim - 1]
+            if n_out != rows.n_rows * (d if task == ISF_AUTO_EXPLAIN else 1):
+                raise ValueError("the output does not match the rows")
+            work = <double *>PyMem_Malloc(2 * d * sizeof(double))
+            if not work:
+                raise MemoryError
+            with nogil:
+                isf_auto_kernels[level].run(&self.model, &rows, task, work, out)
+        finally:
+            PyMem_Free(work)
+            PyBuffer_Release(&view)
+        return 0
+
+
+def squash(const double[:, ::1] X, const double[::1] centre, const double[::1] spread):
+    """Return `X` as float32 on the scale common to all columns. NaN stays NaN."""
+    cdef Py_ssize_t i, j
+    if not X.shape[1] == centre.shape[0] == spread.shape[0]:
+        raise ValueError("each column needs one centre and one spread")
+    squashed = np.empty((X.shape[0], X.shape[1]), np.float32)
+    cdef float[:, ::1] out = squashed
+    with nogil:
+        for i in range(X.shape[0]):
+            for j in range(X.shape[1]):
+                out[i, j] = isf_auto_squash(X[i, j], centre[j], spread[j])
+    return squashed
+
+
+def nearest(const float[:, ::1] rows, const float[:, :, ::1] anchors):
+    """Return the L1 distance from each row to the nearest anchor of each set: (n_rows, SETS)."""
+    cdef int level = kernel_level()
+    if (anchors.shape[0], anchors.shape[1], anchors.shape[2]) != (SET_SIZE, rows.shape[1], SETS):
+        raise ValueError("the anchors do not match the rows")
+    distances = np.empty((rows.shape[0], SETS), np.float32)
+    cdef float[:, ::1] out = distances
+    with nogil:
+        isf_auto_kernels[level].nearest(
+            &anchors[0, 0, 0], &rows[0, 0], rows.shape[0], rows.shape[1], &out[0, 0]
+        )
+    return distances

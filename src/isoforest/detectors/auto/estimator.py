@@ -1,0 +1,112 @@
+"""The scikit-learn face of AutoDetector."""
+
+import warnings
+from numbers import Integral
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.utils import check_random_state
+
+from isoforest.base import CONTAMINATION, Detector
+from isoforest.detectors.auto.fitting import fit_model
+from isoforest.model.auto import Group
+
+
+class AutoDetector(Detector):
+    """The recommended detector: it needs no labels, no scaling and no tuning.
+
+    A row's score grows with its distance from ordinary rows, with each value that lies far
+    beyond its column's range or is blank where blanks are rare, and with each relation between
+    columns that it breaks. The median row scores about 0. NaN and infinity are accepted.
+
+    Parameters
+    ----------
+    contamination : "auto" or float, default="auto"
+        The share of training rows to flag, up to 0.5. "auto" flags those that stand out.
+    n_jobs : int, optional
+        Threads to score with: None is one, -1 is every core. Scores do not depend on it.
+    random_state : int or RandomState, optional
+        Fixes which rows are sampled.
+
+    Attributes
+    ----------
+    threshold_ : float
+        Rows that score above this are outliers.
+    groups_ : list of Group
+        Tight groups of training rows that lie far from the rest, the largest first. Each has
+        `size`, `share`, `rows`, `columns`, `flagged` and `contains(X)`. One that holds over 18%
+        of the rows may be a legitimate minority, so by default it ranks above ordinary rows but
+        is not flagged, and `fit` warns of it.
+    model_ : AutoModel
+        All that scoring needs, as plain arrays.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from isoforest import AutoDetector
+    >>> X = np.random.default_rng(0).normal(size=(1000, 5))
+    >>> X[7, 3] = 50
+    >>> detector = AutoDetector(random_state=0).fit(X)
+    >>> int(detector.top(X)[0]), int(detector.explain(X)[7].argmax())
+    (7, 3)
+    """
+
+    _takes_nan = True
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        "contamination": CONTAMINATION,
+        "n_jobs": [Integral, None],
+        "random_state": ["random_state"],
+    }
+
+    def __init__(
+        self,
+        *,
+        contamination: float | str = "auto",
+        n_jobs: int | None = None,
+        random_state: Any = None,
+    ) -> None:
+        self.contamination = contamination
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Learn what is ordinary from a sample of the rows of `X`. `y` is ignored."""
+        self._validate_params()
+        X = self._checked(X, reset=True)
+        seed = check_random_state(self.random_state).randint(2**31 - 1)
+        self.model_, threshold, group_columns = fit_model(X, np.random.default_rng(seed))
+        self._set_threshold(X, threshold)
+        self.groups_ = self._describe_groups(X, group_columns) if group_columns else []
+        for group in self.groups_:
+            if not group.flagged:
+                warnings.warn(
+                    f"{group.size:,} rows ({group.share:.0%}) form a tight group far from the "
+                    "rest. They may be a legitimate minority, so they are not flagged: see groups_",
+                    stacklevel=2,
+                )
+        return self
+
+    def explain(self, X: Any) -> NDArray[np.float64]:
+        """Return how much stranger each feature makes each row.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_features)
+            Never negative. A row adds up to its `anomaly_score`, or to 0 if that is negative.
+        """
+        X = self._checked(X)
+        return self.model_.explain(X, self.n_jobs)
+
+    def _score(self, X: Any) -> NDArray[np.float64]:
+        return self.model_.score(X, self.n_jobs)
+
+    def _describe_groups(self, X: Any, group_columns: list[tuple[int, ...]]) -> list[Group]:
+        numbers = self.model_.group_of(X, self.n_jobs)
+        lowest_scores = self.model_.to_state()["group_scores"][:, 0]
+        groups = []
+        for number, columns in enumerate(group_columns):
+            rows = np.flatnonzero(numbers == number)
+            flagged = bool(lowest_scores[number] > self.threshold_)
+            groups.append(Group(rows, len(rows) / len(X), columns, flagged, self.model_, number))
+        return sorted(groups, key=lambda group: -group.size)

@@ -1,0 +1,86 @@
+"""Fits each part of an AutoModel on a sample of rows, and chooses the default threshold."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from isoforest import _auto
+from isoforest.detectors.auto.anchors import fit_anchors
+from isoforest.detectors.auto.columns import fit_limits, fit_scale
+from isoforest.detectors.auto.groups import find_groups
+from isoforest.detectors.auto.relations import fit_relations
+from isoforest.model.auto import AutoModel, layout
+
+MOST_ROWS, FEWEST_ROWS, MOST_CELLS = 16_384, 256, 2**22
+MISFIT_POINTS = 2.0
+
+# Skewed data has a long tail of scores without having outliers. So between these two scores, only
+# the strangest few rows are flagged.
+NEVER_FLAGGED, ALWAYS_FLAGGED, FLAGGED_SHARE = 2.4, 5.5, 0.044
+
+LARGEST_FLAGGED_GROUP = 0.18
+
+
+def fit_model(
+    X: NDArray[np.floating], rng: np.random.Generator
+) -> tuple[AutoModel, float, list[tuple[int, ...]]]:
+    """Return a model, its default threshold, and the columns that set each of its groups apart."""
+    sample = _sample(X, rng)
+    centre, spread = fit_scale(sample)
+    values = _auto.squash(sample, centre, spread)
+    filled = np.nan_to_num(values)
+
+    # Tight groups would make each other look ordinary, so the rest is learned without them.
+    groups = find_groups(filled)
+    rest = np.ones(len(sample), bool)
+    for group in groups:
+        rest &= ~group.members
+    anchors, distances, usual, unit = fit_anchors(filled[rest], rng)
+    limits, slopes, blank_points = fit_limits(values[rest], np.isnan(values).mean(axis=0))
+    terms, weights, tolerances = fit_relations(values[rest], distances)
+
+    arrays = {
+        "centre": centre,
+        "spread": spread,
+        "anchors": anchors,
+        "calibration": [usual, 1 / unit, MISFIT_POINTS],
+        "limits": limits,
+        "slopes": slopes,
+        "blank_points": blank_points,
+        "terms": terms,
+        "weights": weights,
+        "tolerances": tolerances,
+        "group_centres": [],
+        "group_weights": [],
+        "group_scores": [],
+    }
+    scores = _model(arrays).score(sample[rest])
+    threshold = float(
+        np.clip(np.quantile(scores, 1 - FLAGGED_SHARE), NEVER_FLAGGED, ALWAYS_FLAGGED)
+    )
+
+    flagged, held = (threshold + 1, np.finfo(np.float64).max), (threshold, threshold)
+    arrays["group_centres"] = [group.centre for group in groups]
+    arrays["group_weights"] = [group.weights for group in groups]
+    arrays["group_scores"] = [
+        flagged if group.members.mean() <= LARGEST_FLAGGED_GROUP else held for group in groups
+    ]
+    return _model(arrays), threshold, [group.columns for group in groups]
+
+
+def _sample(X: NDArray[np.floating], rng: np.random.Generator) -> NDArray[np.float64]:
+    """Return a bounded number of rows in random order."""
+    size = np.clip(MOST_CELLS // X.shape[1], FEWEST_ROWS, MOST_ROWS)
+    rows = rng.choice(len(X), min(size, len(X)), replace=False)
+    return np.ascontiguousarray(X[rows], np.float64)
+
+
+def _model(arrays: dict[str, Any]) -> AutoModel:
+    fields = layout(len(arrays["centre"]), len(arrays["group_scores"]))
+    return AutoModel(
+        {
+            name: np.asarray(arrays[name], dtype).reshape(shape)
+            for name, (dtype, shape) in fields.items()
+        }
+    )

@@ -1,0 +1,93 @@
+"""Learns what each column should hold, given the few others that predict it best.
+
+A relation is a weighted sum of columns that stays near a constant. A column that nothing predicts
+has a relation of its own, which notices a stray value that many other columns would drown.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from isoforest._auto import TERMS
+from isoforest.detectors.auto.columns import LARGEST_ORDINARY, NORMAL_SPREAD, quantiles
+
+BLOCK = 1024  # relations are sought among this many neighbouring columns
+LEAST_GAIN = 0.2  # the share of the remaining variance that a predictor must explain
+TOLERANCE = 2.7  # in standard deviations of a relation's sum
+
+
+def fit_relations(
+    values: NDArray[np.float32], distances: NDArray[np.float64]
+) -> tuple[NDArray[np.intp], NDArray[np.float64], NDArray[np.float64]]:
+    """Return the columns and weights of each relation, and the (2, n_columns) sums it allows."""
+    ordinary = values[distances <= np.quantile(distances, 0.95)]
+    starts = range(0, values.shape[1], BLOCK)
+    blocks = [_regress(ordinary[:, start : start + BLOCK]) for start in starts]
+    terms = np.concatenate([start + block[0] for start, block in zip(starts, blocks, strict=True)])
+    weights = np.concatenate([block[1] for block in blocks])
+
+    sums = np.zeros(values.shape)
+    for term in range(TERMS):
+        sums += weights[:, term] * values[:, terms[:, term]]
+    [middle] = quantiles(sums, 0.5)
+    [reach] = quantiles(np.abs(sums - middle), 0.95)
+    alone = ~weights[:, 1:].any(axis=1)
+    spread = np.maximum(reach / 1.96, np.where(alone, NORMAL_SPREAD, NORMAL_SPREAD / 20))
+    tolerances = middle / spread + [[-TOLERANCE], [TOLERANCE]]
+    return terms, weights / spread[:, None], tolerances
+
+
+def _regress(values: NDArray[np.float32]) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
+    """Choose predictors for all columns at once, one at a time, by Gram-Schmidt.
+
+    Row j of each matrix is about the relation of column j. Unused terms have weight 0.
+    """
+    covariance, counts = _covariance(values)
+    own = np.arange(len(covariance))
+    terms = np.repeat(own[:, None], TERMS, axis=1)
+    weights = np.zeros(terms.shape)
+    weights[:, 0] = 1
+
+    # The gain must also exceed what the best of so many columns would reach by chance.
+    least_gain = np.maximum(LEAST_GAIN, (8 + 3 * len(own).bit_length()) / counts)
+    # Where a column mostly holds one value, its other values would all break the relation.
+    active = np.mean(values == 0, axis=0) < 0.5
+    shared = covariance.copy()  # each column's covariance with what is still unexplained of j
+    fresh = np.tile(covariance.diagonal(), (len(own), 1))  # its variance beyond j's predictors
+    ridge = 1e-3 * covariance.diagonal() + 1e-6
+    earlier: list[tuple[NDArray[np.float64], NDArray[np.float64]]] = []
+    for term in range(1, TERMS):
+        gains = shared**2 / (np.maximum(fresh, 0) + ridge)
+        gains[own[:, None], terms] = 0
+        gains[gains <= least_gain * np.maximum(shared.diagonal(), ridge)[:, None]] = 0
+        best = gains.argmax(axis=1)
+        active &= gains[own, best] > 0
+        terms[active, term] = best[active]
+
+        # The part of the new predictor that earlier ones lack: its covariance with each column,
+        # and its recipe from the terms.
+        direction, recipe = covariance[best], np.zeros(terms.shape)
+        recipe[:, term] = 1
+        for old_direction, old_recipe in earlier:
+            overlap = old_direction[own, best][:, None]
+            direction -= overlap * old_direction
+            recipe -= overlap * old_recipe
+        scale = (active / np.sqrt(np.maximum(fresh[own, best], ridge[best])))[:, None]
+        direction, recipe = direction * scale, recipe * scale
+        earlier.append((direction, recipe))
+
+        explained = direction.diagonal()[:, None]
+        weights -= explained * recipe
+        shared -= explained * direction
+        fresh -= direction**2
+    return terms, weights
+
+
+def _covariance(values: NDArray[np.float32]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """Return each pair's covariance over the rows that have both, and the number of those rows."""
+    # Products of values on a grid add up exactly, so every BLAS gives the same bits.
+    grid = np.clip(np.nan_to_num(values), -LARGEST_ORDINARY, LARGEST_ORDINARY).astype(np.float64)
+    grid = np.rint(grid * 2**16) / 2**16
+    present = (~np.isnan(values)).astype(np.float64)
+    counts = np.maximum(present.T @ present, 1)
+    means = grid.T @ present / counts
+    return grid.T @ grid / counts - means * means.T, counts

@@ -1,0 +1,156 @@
+/* AutoDetector over many rows: scores, explanations, and the steps that fitting needs. */
+#ifndef ISOFOREST_AUTO_BATCH_H
+#define ISOFOREST_AUTO_BATCH_H
+
+#include "auto.h"
+
+/* A float32 or float64 matrix in any layout. */
+typedef struct {
+    const char *data;
+    size_t n_rows;
+    ptrdiff_t row_stride, column_stride; /* in bytes */
+    int is_double;
+} isf_auto_rows;
+
+typedef enum {
+    ISF_AUTO_SCORE,   /* one number a row */
+    ISF_AUTO_EXPLAIN, /* n_features numbers a row */
+    ISF_AUTO_GROUP    /* one number a row: its group, or -1 */
+} isf_auto_task;
+
+ISF_INLINE void isf_auto_load(const isf_auto_rows *rows, size_t i, size_t d, double *row) {
+    const char *cell = rows->data + (ptrdiff_t)i * rows->row_stride;
+    for (size_t j = 0; j < d; j++, cell += rows->column_stride) {
+        float single;
+        if (rows->is_double) {
+            memcpy(row + j, cell, sizeof *row);
+        } else {
+            memcpy(&single, cell, sizeof single);
+            row[j] = single;
+        }
+    }
+}
+
+/* Scales the d numbers of `shares` to add up to `total`, unless they are all 0. */
+ISF_INLINE void isf_auto_share_out(double *shares, size_t d, double total) {
+    double sum = 0.0;
+    for (size_t j = 0; j < d; j++) sum += shares[j];
+    if (sum > 0.0)
+        for (size_t j = 0; j < d; j++) shares[j] *= total / sum;
+}
+
+/* Writes each column's squared gap to the nearest anchors, and what isf_auto_nearest would. */
+ISF_INLINE void isf_auto_blame_distance(const isf_auto *model, const float *filled, float *nearest,
+                                        double *out) {
+    const size_t d = model->n_features;
+    float distances[ISF_AUTO_SETS];
+    int32_t chosen[ISF_AUTO_SETS] = {0};
+    for (int set = 0; set < ISF_AUTO_SETS; set++) nearest[set] = FLT_MAX;
+    for (int32_t k = 0; k < ISF_AUTO_SET_SIZE; k++) {
+        isf_auto_distances(model->anchors + k * d * ISF_AUTO_SETS, d, filled, distances);
+        for (int set = 0; set < ISF_AUTO_SETS; set++) {
+            chosen[set] = distances[set] < nearest[set] ? k : chosen[set];
+            nearest[set] = distances[set] < nearest[set] ? distances[set] : nearest[set];
+        }
+    }
+    for (size_t j = 0; j < d; j++) {
+        double gap = 0.0;
+        for (int set = 0; set < ISF_AUTO_SETS; set++)
+            gap += fabsf(filled[j] - model->anchors[(chosen[set] * d + j) * ISF_AUTO_SETS + set]);
+        out[j] = gap * gap;
+    }
+}
+
+/* Shares each relation's misfit among its columns, and returns the sum of the misfits. A column
+ * takes more for a larger coefficient and for a value further from its centre. */
+ISF_INLINE double isf_auto_blame_misfit(const isf_auto *model, const float *values, double *out) {
+    double total = 0.0, shares[ISF_AUTO_TERMS];
+    memset(out, 0, model->n_features * sizeof *out);
+    for (size_t j = 0; j < model->n_features; j++) {
+        const float misfit = isf_auto_misfit(model, values, j);
+        if (misfit == 0.0f) continue;
+        const int32_t *terms = model->terms + j * ISF_AUTO_TERMS;
+        const float *weights = model->weights + j * ISF_AUTO_TERMS;
+        for (int t = 0; t < ISF_AUTO_TERMS; t++)
+            shares[t] = fabsf(weights[t]) * (0.25 + fabsf(values[terms[t]]));
+        isf_auto_share_out(shares, ISF_AUTO_TERMS, misfit);
+        for (int t = 0; t < ISF_AUTO_TERMS; t++) out[terms[t]] += shares[t];
+        total += misfit;
+    }
+    return total;
+}
+
+/* Shares a prepared row's score, if it is positive, among the columns. `spare` holds d numbers. */
+ISF_INLINE void isf_auto_explain(const isf_auto *model, const float *values, const float *filled,
+                                 double *spare, double *out) {
+    const size_t d = model->n_features;
+    float nearest[ISF_AUTO_SETS], copy[ISF_AUTO_SETS];
+    isf_auto_blame_distance(model, filled, nearest, out);
+    memcpy(copy, nearest, sizeof copy);
+    const double score = isf_auto_combine(model, values, filled, copy);
+
+    /* Never quite 0: a group can lift a row that earned no points, and distance says why. */
+    const double distance = isf_auto_distance_points(model, nearest);
+    isf_auto_share_out(out, d, distance > 1e-9 ? distance : 1e-9);
+    const double misfit = isf_auto_blame_misfit(model, values, spare);
+    isf_auto_share_out(spare, d, isf_auto_misfit_points(model, misfit));
+    for (size_t j = 0; j < d; j++) out[j] += spare[j] + isf_auto_cell_points(model, values, j);
+    isf_auto_share_out(out, d, score > 0.0 ? score : 0.0);
+}
+
+/* `work` has room for 2 * n_features doubles. */
+ISF_INLINE void isf_auto_run_body(const isf_auto *model, const isf_auto_rows *rows,
+                                  isf_auto_task task, double *work, double *out) {
+    const size_t d = model->n_features;
+    float *values = (float *)(work + d), *filled = values + d;
+    for (size_t i = 0; i < rows->n_rows; i++) {
+        isf_auto_load(rows, i, d, work);
+        if (task == ISF_AUTO_SCORE) {
+            out[i] = isf_auto_score(model, work, values);
+            continue;
+        }
+        isf_auto_prepare(model, work, values, filled);
+        if (task == ISF_AUTO_GROUP)
+            out[i] = isf_auto_group(model, filled);
+        else
+            isf_auto_explain(model, values, filled, work, out + i * d);
+    }
+}
+
+/* `filled` is (n, d) and `out` is (n, SETS). */
+ISF_INLINE void isf_auto_nearest_body(const float *anchors, const float *filled, size_t n, size_t d,
+                                      float *out) {
+    float nearest[ISF_AUTO_SETS];
+    for (size_t i = 0; i < n; i++) {
+        isf_auto_nearest(anchors, d, filled + i * d, nearest);
+        memcpy(out + i * ISF_AUTO_SETS, nearest, sizeof nearest);
+    }
+}
+
+#define ISF_AUTO_KERNELS(name, target)                                                            \
+    target static void isf_auto_run_##name(const isf_auto *model, const isf_auto_rows *rows,      \
+                                           isf_auto_task task, double *work, double *out) {       \
+        isf_auto_run_body(model, rows, task, work, out);                                          \
+    }                                                                                             \
+    target static void isf_auto_nearest_##name(const float *anchors, const float *filled,         \
+                                               size_t n, size_t d, float *out) {                  \
+        isf_auto_nearest_body(anchors, filled, n, d, out);                                        \
+    }
+
+ISF_AUTO_KERNELS(portable, )
+ISF_AUTO_KERNELS(avx2, ISF_TARGET_AVX2)
+ISF_AUTO_KERNELS(avx512, ISF_TARGET_AVX512)
+
+typedef struct {
+    void (*run)(const isf_auto *, const isf_auto_rows *, isf_auto_task, double *, double *);
+    void (*nearest)(const float *, const float *, size_t, size_t, float *);
+} isf_auto_kernel;
+
+/* Indexed by isf_level. */
+static const isf_auto_kernel isf_auto_kernels[] = {
+    {isf_auto_run_portable, isf_auto_nearest_portable},
+    {isf_auto_run_avx2, isf_auto_nearest_avx2},
+    {isf_auto_run_avx512, isf_auto_nearest_avx512},
+};
+
+#endif

@@ -1,0 +1,138 @@
+"""A fitted AutoDetector as plain data. auto.h says what each array holds."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from isoforest import _auto
+from isoforest._threads import run_chunks
+
+CHUNK_CELLS = 100_000  # a few milliseconds of work
+CACHE_LINE = 64
+
+
+def layout(n_features: int, n_groups: int) -> dict[str, tuple[type, tuple[int, ...]]]:
+    """Return the type and shape of each array, in the order of the C struct `isf_auto`."""
+    return {
+        "centre": (np.float64, (n_features,)),
+        "spread": (np.float64, (n_features,)),
+        "anchors": (np.float32, (_auto.SET_SIZE, n_features, _auto.SETS)),
+        "calibration": (np.float64, (3,)),
+        "limits": (np.float32, (2, n_features)),
+        "slopes": (np.float32, (2, n_features)),
+        "blank_points": (np.float32, (n_features,)),
+        "terms": (np.int32, (n_features, _auto.TERMS)),
+        "weights": (np.float32, (n_features, _auto.TERMS)),
+        "tolerances": (np.float32, (2, n_features)),
+        "group_centres": (np.float32, (n_groups, n_features)),
+        "group_weights": (np.float32, (n_groups, n_features)),
+        "group_scores": (np.float64, (n_groups, 2)),
+    }
+
+
+class AutoModel:
+    """Scores and explains rows of float32 or float64 values, in any layout."""
+
+    def __init__(self, arrays: Mapping[str, Any]) -> None:
+        self.n_features = np.size(arrays.get("centre", ()))
+        self.n_groups = np.size(arrays.get("group_scores", ())) // 2
+        self._arrays = {
+            name: _checked_copy(name, arrays.get(name), dtype, shape)
+            for name, (dtype, shape) in layout(self.n_features, self.n_groups).items()
+        }
+        terms = self._arrays["terms"]
+        if not self.n_features or terms.min() < 0 or terms.max() >= self.n_features:
+            raise ValueError("the model has no features, or its relations name ones it lacks")
+        if self._arrays["spread"].min() <= 0:
+            raise ValueError("the model's spread must be positive")
+        self._kernel = _auto.Kernel(self._arrays)
+
+    def score(self, X: NDArray[np.floating], n_jobs: int | None = None) -> NDArray[np.float64]:
+        """Return each row's anomaly score."""
+        return self._run(X, _auto.SCORE, np.empty(len(X)), n_jobs)
+
+    def score_one(self, row: NDArray[np.floating]) -> float:
+        """Return the anomaly score of one row."""
+        return self._kernel.score_one(row)
+
+    def explain(self, X: NDArray[np.floating], n_jobs: int | None = None) -> NDArray[np.float64]:
+        """Return each feature's share of each row's score, or zeros where that is negative."""
+        return self._run(X, _auto.EXPLAIN, np.empty((len(X), self.n_features)), n_jobs)
+
+    def group_of(self, X: NDArray[np.floating], n_jobs: int | None = None) -> NDArray[np.intp]:
+        """Return the number of the tight group that holds each row, or -1."""
+        return self._run(X, _auto.GROUP, np.empty(len(X)), n_jobs).astype(np.intp)
+
+    def to_state(self) -> dict[str, Any]:
+        """Return the model's arrays, which are read-only."""
+        return dict(self._arrays)
+
+    @classmethod
+    def from_state(cls, state: Any) -> Self:
+        """Rebuild a model from `to_state`, raising ValueError if the state is damaged."""
+        if not isinstance(state, Mapping):
+            raise ValueError("the model must be a mapping of names to arrays")
+        return cls(state)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.to_state(),)
+
+    def _run(
+        self, X: NDArray[np.floating], task: int, out: NDArray[np.float64], n_jobs: int | None
+    ) -> NDArray[np.float64]:
+        def work(start: int, stop: int) -> None:
+            self._kernel.run(X[start:stop], task, out[start:stop].reshape(-1))
+
+        run_chunks(work, len(X), max(CHUNK_CELLS // self.n_features, 1), n_jobs)
+        return out
+
+
+@dataclass(frozen=True, eq=False)
+class Group:
+    """Many rows that are nearly alike, and far from the rest: a flood, or a real minority.
+
+    Attributes
+    ----------
+    rows : ndarray of int
+        The members' positions in the table that was fitted.
+    share : float
+        Their share of that table.
+    columns : tuple of int
+        The columns that set the group apart, the most telling first.
+    flagged : bool
+        Whether members are outliers.
+    """
+
+    rows: NDArray[np.intp] = field(repr=False)
+    share: float
+    columns: tuple[int, ...]
+    flagged: bool
+    _model: AutoModel = field(repr=False)
+    _number: int = field(repr=False)
+
+    @property
+    def size(self) -> int:
+        """The number of members in the table that was fitted."""
+        return len(self.rows)
+
+    def contains(self, X: Any) -> NDArray[np.bool_]:
+        """Return which rows of another matrix with the same columns belong to the group."""
+        X = np.asarray(X)
+        X = X if X.dtype == np.float32 else X.astype(np.float64, copy=False)
+        return self._model.group_of(X) == self._number
+
+
+def _checked_copy(name: str, array: Any, dtype: type, shape: tuple[int, ...]) -> NDArray[Any]:
+    """Return a read-only copy that starts on a cache line, so that no vector load spans two."""
+    if not isinstance(array, np.ndarray) or array.dtype != dtype or array.shape != shape:
+        raise ValueError(f"the model's {name} must be a {dtype.__name__} array of shape {shape}")
+    if not np.isfinite(array).all():
+        raise ValueError(f"the model's {name} must be finite")
+    memory = np.empty(array.nbytes + CACHE_LINE, np.uint8)
+    copy: NDArray[Any] = np.ndarray(shape, dtype, memory, -memory.ctypes.data % CACHE_LINE)
+    copy[...] = array
+    copy.flags.writeable = False
+    return copy
