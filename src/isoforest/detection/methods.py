@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import isoforest
+from isoforest.model.table import SAVABLE
 from isoforest.tables.encoding import Style
 
 Matrix = NDArray[np.float64]
@@ -38,15 +39,16 @@ METHODS = {
 
 
 def fit_detector(
-    method: Method, features: Matrix, target: Any, seed: int, n_jobs: int | None
+    name: str, features: Matrix, target: Any, seed: int, n_jobs: int | None
 ) -> tuple[Any, float]:
     """Return the fitted detector, in the form a TableModel holds, and its own threshold."""
+    method = METHODS[name]
     estimator = getattr(isoforest, method.estimator)()
     settings = {"random_state": seed, "n_jobs": n_jobs}
     estimator.set_params(**{key: settings[key] for key in settings.keys() & estimator.get_params()})
     if method.style is Style.CODES:
         return ByClass(estimator, features), estimator.threshold_
-    if hasattr(estimator, "save") or method.estimator in ("AutoDetector", "IsolationForest"):
+    if name in SAVABLE:
         return estimator.fit(features).model_, estimator.threshold_
     return Classic(estimator, features, target, method.standardize), estimator.threshold_
 
@@ -86,7 +88,12 @@ class ByClass:
         self.estimator = estimator.fit(*self._split(features))
 
     def score(self, features: Matrix, n_jobs: int | None = None) -> Matrix:
-        return self.estimator.anomaly_score(*self._split(features))
+        X, classes = self._split(features)
+        estimator = self.estimator
+        seen = np.isin(classes, estimator.classes_)
+        scores = estimator.anomaly_score(X, np.where(seen, classes, 0))
+        # No row is further from its class than one whose class no fitted row had.
+        return np.where(seen, scores, max(estimator.outlier_scores_.max(), estimator.threshold_) + 1)
 
     def score_one(self, features: Matrix) -> float:
         return float(self.score(features[np.newaxis])[0])
