@@ -1,5 +1,6 @@
 """The detectors that `detect` can use, each behind the interface that a TableModel calls."""
 
+import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -49,7 +50,9 @@ def fit_detector(
     if method.style is Style.CODES:
         return ByClass(estimator, features), estimator.threshold_
     if name in SAVABLE:
-        return estimator.fit(features).model_, estimator.threshold_
+        with warnings.catch_warnings():  # a result lists its groups itself
+            warnings.filterwarnings("ignore", ".*form a tight group")
+            return estimator.fit(features).model_, estimator.threshold_
     return Classic(estimator, features, target, method.standardize), estimator.threshold_
 
 
