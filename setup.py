@@ -8,6 +8,7 @@ from setuptools import Extension, setup
 
 PACKAGE = Path("src/isoforest")
 INCLUDE = PACKAGE / "include"
+C_SOURCES = {"_score": sorted(PACKAGE.glob("sliced/*.c"))}
 
 # A fused multiply-add rounds once where a multiply and an add round twice, so allowing it would
 # make scores differ between processors. Instruction sets are enabled per function, never here.
@@ -16,9 +17,9 @@ FLAGS = ["/O2", "/fp:precise"] if sys.platform == "win32" else ["-O3", "-g0", "-
 extensions = [
     Extension(
         f"isoforest.{source.stem}",
-        [source.as_posix()],
+        [path.as_posix() for path in (source, *C_SOURCES.get(source.stem, ()))],
         include_dirs=[INCLUDE.as_posix()],
-        depends=sorted(header.as_posix() for header in INCLUDE.rglob("*.h")),
+        depends=sorted(header.as_posix() for header in PACKAGE.rglob("*.h")),
         define_macros=[("Py_LIMITED_API", "0x030B0000")],
         extra_compile_args=FLAGS,
         py_limited_api=True,

@@ -15,12 +15,20 @@ typedef enum { ISF_PORTABLE, ISF_AVX2, ISF_AVX512 } isf_level;
 
 #if defined(__GNUC__)
 #define ISF_INLINE static inline __attribute__((always_inline))
-#define ISF_NOINLINE static __attribute__((noinline, unused))
 #define ISF_PREFETCH(address) __builtin_prefetch(address, 0, 2)
 #else
 #define ISF_INLINE static __forceinline
-#define ISF_NOINLINE static __declspec(noinline)
 #define ISF_PREFETCH(address) ((void)(address))
+#endif
+
+/* With plain noinline, GCC 12 can take a loop's store for one through NULL, judge the function
+ * free of effects, and drop the calls to it. */
+#if defined(__clang__)
+#define ISF_NOINLINE static __attribute__((noinline, unused))
+#elif defined(__GNUC__)
+#define ISF_NOINLINE static __attribute__((noipa, unused))
+#else
+#define ISF_NOINLINE static __declspec(noinline)
 #endif
 
 /* MSVC takes any intrinsic in any function, and so has no such attribute. */

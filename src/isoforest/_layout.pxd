@@ -1,0 +1,95 @@
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
+
+from isoforest._matrix cimport isf_features, isf_matrix
+from isoforest._nodes cimport Nodes
+
+
+cdef extern from "isoforest/walk.h" nogil:
+    enum:
+        ISF_WALK_GROUP
+
+    ctypedef struct isf_step:
+        double cut
+        uint32_t slot, left
+
+    ctypedef struct isf_walk:
+        isf_features features
+        int64_t n_axes, n_groups
+        const int32_t* axis
+        const isf_step* steps
+        const int64_t* value
+        const uint32_t* root
+        const int32_t* height
+        double typical
+
+    double isf_score_of(double sum, double typical)
+    double isf_walk_score(const isf_walk* w, const double* row, double* slots)
+    void isf_walk_sum(
+        const isf_walk* w, const isf_matrix* x, int64_t first, int64_t n, double* slots,
+        int64_t* sums,
+    )
+
+
+cdef extern from "isoforest/sliced.h" nogil:
+    enum:
+        ISF_BLOCK
+        ISF_SET_BYTES
+        ISF_MAX_CUTS
+        ISF_MAX_LEAVES
+        ISF_TREE_GROUP
+        ISF_PALETTE_LEAVES
+        ISF_PALETTE_VALUES
+        ISF_LIMB_BITS
+
+    ctypedef struct isf_axis:
+        int32_t feature, n_cuts, n_bits, n_low_bits, zero_rank, first_plane, first_set
+        double centre, scale
+        const double* cuts
+        const float* pivots
+
+    ctypedef struct isf_split:
+        uint32_t[2] high
+        uint32_t low, slot
+
+    ctypedef struct isf_palette:
+        uint8_t* entry
+        uint32_t** limb
+
+    ctypedef struct isf_sliced:
+        isf_features features
+        int64_t n_axes, n_planes, n_sets, n_trees, most_leaves
+        const isf_axis* axes
+        const int32_t* axis_of_column
+        const isf_split* splits
+        const int64_t* first_split
+        const int64_t* value
+        const isf_palette* palettes
+        const uint8_t* has_palettes
+
+    ctypedef int isf_sliced_kernel(
+        const isf_sliced* forest, const isf_matrix* x, int64_t start, int64_t stop,
+        double typical, double* out,
+    ) noexcept
+
+    float isf_key(double value, double centre, double scale)
+    isf_sliced_kernel* isf_sliced_for(int level)
+
+
+cdef class WalkTables:
+    cdef isf_walk view
+    cdef Nodes nodes
+    cdef readonly object axis, steps, root, height  # the arrays behind `view`
+    cdef object axis_of_feature  # 1 + each feature's axis, or 0
+
+
+cdef class SlicedTables:
+    cdef isf_sliced view
+    cdef WalkTables walk
+    cdef list arrays  # what `view` points into
+    cdef readonly bint usable  # False for a forest past the kernel's limits
+
+    cdef void* allocate(self, int64_t n_bytes) except NULL
+    cdef int sort_cuts(self, isf_axis* axes, int32_t* rank) except -1
+    cdef int place_axes(self, isf_axis* axes) except -1
+    cdef int order_splits(self, const int32_t* rank) except -1
+    cdef int make_palettes(self) except -1

@@ -1,0 +1,5 @@
+"""The Isolation Forest estimator."""
+
+from isoforest.forest.estimator import IsolationForest
+
+__all__ = ["IsolationForest"]

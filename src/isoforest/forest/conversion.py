@@ -1,0 +1,156 @@
+"""Forests to and from scikit-learn's."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn import ensemble
+from sklearn.ensemble._iforest import _average_path_length
+from sklearn.tree import ExtraTreeRegressor
+from sklearn.tree._tree import NODE_DTYPE, TREE_LEAF, TREE_UNDEFINED, Tree
+from sklearn.utils.validation import check_is_fitted
+
+from isoforest.model.forest import Forest
+from isoforest.model.growth import Draws
+
+# The share of a feature's cuts that must stay apart in float32. A few meet by chance.
+_DISTINCT_SHARE = 0.9
+
+
+def sklearn_trees(forest: Forest, features: Sequence[NDArray[np.int32]]) -> list[Any]:
+    """Return the trees as `ExtraTreeRegressor`s that predict the path length.
+
+    Tree i reads the columns `features[i]`, which are ascending. Nodes keep their numbers.
+    """
+    is_leaf = forest.feature < 0
+    nodes = np.zeros(len(is_leaf), NODE_DTYPE)
+    nodes["left_child"] = np.where(is_leaf, TREE_LEAF, forest.left)
+    nodes["right_child"] = np.where(is_leaf, TREE_LEAF, forest.left + 1)
+    # scikit-learn sends a tie left.
+    nodes["threshold"] = np.where(is_leaf, TREE_UNDEFINED, np.nextafter(forest.cut, -np.inf))
+    nodes["n_node_samples"] = nodes["weighted_n_node_samples"] = forest.count
+    nodes["missing_go_to_left"] = 1 - forest.nan_right
+    lengths = forest.nodes.depths + _average_path_length(forest.count)
+
+    trees = []
+    for i, columns in enumerate(features):
+        own = slice(*forest.tree_start[i : i + 2])
+        local = np.searchsorted(columns, forest.feature[own])
+        nodes["feature"][own] = np.where(is_leaf[own], TREE_UNDEFINED, local)
+        tree = ExtraTreeRegressor(max_features=1)
+        tree.n_features_in_, tree.n_outputs_, tree.max_features_ = len(columns), 1, 1
+        tree.tree_ = Tree(len(columns), np.ones(1, np.intp), 1)
+        tree.tree_.__setstate__(
+            {
+                "max_depth": forest.nodes.heights[i],
+                "node_count": own.stop - own.start,
+                "nodes": nodes[own],
+                "values": lengths[own].reshape(-1, 1, 1),
+            }
+        )
+        trees.append(tree)
+    return trees
+
+
+def to_sklearn(model: Any, forest: Forest) -> ensemble.IsolationForest:
+    """Return scikit-learn's estimator with the trees and threshold of our fitted `model`."""
+    if forest.projections:
+        raise ValueError("scikit-learn's trees cannot hold oblique splits")
+    _check_float32_suffices(forest)
+    theirs = ensemble.IsolationForest()
+    theirs.set_params(**{name: getattr(model, name) for name in theirs.get_params()})
+    features = model.estimators_features_
+    if len({len(columns) for columns in features}) > 1:
+        raise ValueError("scikit-learn needs the same max_features for every tree")
+    theirs.estimators_ = sklearn_trees(forest, features)
+    theirs.estimators_features_ = [columns.astype(np.intp) for columns in features]
+    theirs.estimator_ = ExtraTreeRegressor(max_features=1)
+    theirs.n_features_in_, theirs._max_features = forest.n_features, len(features[0])
+    theirs.max_samples_ = theirs._max_samples = forest.n_samples
+    theirs.offset_ = model.offset_
+    trees = [estimator.tree_ for estimator in theirs.estimators_]
+    theirs._average_path_length_per_tree = [_average_path_length(t.n_node_samples) for t in trees]
+    theirs._decision_path_lengths = [tree.compute_node_depths() for tree in trees]
+    if hasattr(model, "feature_names_in_"):
+        theirs.feature_names_in_ = model.feature_names_in_
+    return theirs
+
+
+def _check_float32_suffices(forest: Forest) -> None:
+    splits = (forest.feature >= 0) & np.isfinite(forest.cut)
+    exact = np.unique(np.c_[forest.feature[splits], forest.cut[splits]], axis=0)
+    with np.errstate(over="ignore"):
+        rounded = np.unique(np.c_[exact[:, 0], _float32_floor(exact[:, 1])], axis=0)
+    columns, n_exact = np.unique(exact[:, 0], return_counts=True)
+    n_rounded = np.unique(rounded[:, 0], return_counts=True)[1]
+    too_large = exact[np.abs(exact[:, 1]) > np.finfo(np.float32).max, 0]
+    lost = np.union1d(columns[n_rounded < _DISTINCT_SHARE * n_exact], too_large)
+    if len(lost):
+        raise ValueError(
+            f"scikit-learn rounds to float32, which cannot tell apart the cuts in column "
+            f"{lost[0]:.0f}: centre or scale that column and fit again"
+        )
+
+
+def from_sklearn(fitted: Any) -> tuple[Forest, Draws]:
+    """Return the trees of scikit-learn's fitted estimator, and what each was grown on."""
+    if not isinstance(fitted, ensemble.IsolationForest):
+        raise TypeError(f"expected scikit-learn's IsolationForest, not {type(fitted).__name__}")
+    check_is_fitted(fitted)
+    n_columns, n_samples = int(fitted.n_features_in_), int(fitted.max_samples_)
+    features = np.array(fitted.estimators_features_, np.int32)
+    if features.shape[1] == n_columns:  # then scikit-learn ignores their order
+        features[:] = np.arange(n_columns)
+    trees = [_tree_arrays(e.tree_, f) for e, f in zip(fitted.estimators_, features, strict=True)]
+    tree_start = np.cumsum([0, *(len(tree["cut"]) for tree in trees)], dtype=np.int64)
+    nodes = {name: np.concatenate([tree[name] for tree in trees]) for name in trees[0]}
+    # A forest that came from `to_sklearn` does not know its rows.
+    rows = np.array(getattr(fitted, "estimators_samples_", np.empty((0, n_samples))), np.int64)
+    draws = Draws(
+        seed=0,
+        first=0,
+        stop=len(trees),
+        n_rows=0,
+        n_samples=n_samples,
+        bootstrap=bool(fitted.bootstrap),
+        pool=range(n_columns),
+        n_features=features.shape[1],
+        fixed_rows=rows,
+        fixed_features=np.sort(features),
+    )
+    return Forest(n_columns, n_samples, tree_start, **nodes), draws
+
+
+def _tree_arrays(tree: Tree, columns: NDArray[np.int32]) -> dict[str, NDArray[Any]]:
+    """Renumber a tree so that siblings are neighbours, and move its cuts to our convention."""
+    parents = np.flatnonzero(tree.children_left != TREE_LEAF)
+    children = np.c_[tree.children_left[parents], tree.children_right[parents]]
+    # scikit-learn splits off NaN by sending all numbers left, and we by sending them right.
+    flipped = tree.threshold[parents] == np.inf
+    children[flipped] = children[flipped, ::-1]
+    order = np.r_[0, children.ravel()]
+    at = np.argsort(order)[parents]
+
+    feature, left = np.full(len(order), -1, np.int32), np.zeros(len(order), np.int32)
+    cut, nan_right = np.zeros(len(order)), np.zeros(len(order), np.uint8)
+    feature[at] = columns[tree.feature[parents]]
+    left[at] = 1 + 2 * np.arange(len(parents))
+    cut[at] = np.where(flipped, -np.inf, _first_rounding_above(tree.threshold[parents]))
+    nan_right[at] = tree.missing_go_to_left[parents].astype(bool) == flipped
+    count = tree.n_node_samples[order].astype(np.int32)
+    return {"feature": feature, "cut": cut, "left": left, "nan_right": nan_right, "count": count}
+
+
+def _float32_floor(values: NDArray[np.float64]) -> NDArray[np.float32]:
+    nearest = values.astype(np.float32)
+    return np.where(nearest > values, np.nextafter(nearest, np.float32(-np.inf)), nearest)
+
+
+def _first_rounding_above(threshold: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Return the least float64 that is above `threshold` once it is rounded to float32."""
+    under = _float32_floor(threshold)
+    over = np.nextafter(under, np.float32(np.inf))
+    halfway = (under.astype(np.float64) + over) / 2
+    first = np.where(halfway.astype(np.float32) == over, halfway, np.nextafter(halfway, np.inf))
+    return np.where(np.isfinite(threshold), first, threshold)

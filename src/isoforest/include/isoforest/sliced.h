@@ -1,0 +1,95 @@
+/* The bit-sliced kernel: scores a block of 512 rows at once, each row being one bit of a set.
+ *
+ * 1. Rank every value among the sorted cuts of its axis (a feature that some node splits on).
+ * 2. Split the ranks into a high and a low digit, and make the set of rows at or above each digit.
+ *    The rows that go right at cut (h, l) are then high[h + 1] | (high[h] & low[l]), so an axis
+ *    needs about 2 sqrt(cuts) sets, and they stay in cache.
+ * 3. Push the sets down each tree, turn the leaves' sets into a leaf number per row, and add up
+ *    the leaves' values.
+ *
+ * This file has the tables. They are trusted: whoever lays them out has checked the forest.
+ */
+#ifndef ISOFOREST_SLICED_H
+#define ISOFOREST_SLICED_H
+
+#include "matrix.h"
+
+enum {
+    ISF_BLOCK = 512,              /* rows in a block */
+    ISF_SET_BYTES = ISF_BLOCK / 8, /* row r is bit r / 64 of byte r % 64 */
+    ISF_MAX_CUTS = 32767,         /* on one axis: a rank and its NaN flag fill 16 bits */
+    ISF_MAX_LEAVES = 32768,       /* in one tree */
+    ISF_TREE_GROUP = 8,           /* trees whose values are added in one pass */
+    ISF_PALETTE_LEAVES = 128,     /* see isf_palette */
+    ISF_PALETTE_VALUES = 32,
+    ISF_LIMB_BITS = 28
+};
+
+/* A value's rank is the number of cuts at or below it. NaN has rank 0, and bit `n_bits` set. */
+typedef struct {
+    int32_t feature, n_cuts;
+    int32_t n_bits, n_low_bits; /* in a rank, and in its low digit */
+    int32_t zero_rank;          /* the rank of 0.0 */
+    int32_t first_plane;        /* n_bits + 1 sets from here hold the bits of the rows' ranks */
+    int32_t first_set;          /* 2^n_low_bits low sets, then 2^(the other bits) + 1 high sets */
+    double centre, scale;       /* see isf_key */
+    const double *cuts;         /* [n_cuts] ascending, distinct */
+    /* [2 << n_bits] The cuts' keys as a search tree with its root at 1, padded with NaN. Entry
+     * (1 << n_bits) + rank is the key of the highest cut that a value of that rank reaches. */
+    const float *pivots;
+} isf_axis;
+
+/* A split. A tree's rows start in slot 0; its split j moves those that go right to slot j + 1,
+ * so that in the end slot k holds leaf k. Sets and slots are given as byte offsets. */
+typedef struct {
+    uint32_t high[2]; /* the high set: in a block without NaN, and in one with */
+    uint32_t low;     /* the low set */
+    uint32_t slot;    /* the rows that reach this split */
+} isf_split;
+
+/* A small tree's leaves have few distinct values, so their table fits in vector registers. */
+typedef struct {
+    uint8_t entry[ISF_PALETTE_LEAVES];    /* each leaf's place in `limb` */
+    uint32_t limb[2][ISF_PALETTE_VALUES]; /* the values' low ISF_LIMB_BITS bits, and the rest */
+} isf_palette;
+
+typedef struct {
+    isf_features features;
+    int64_t n_axes, n_planes, n_sets;
+    int64_t n_trees;               /* padded with empty trees to a multiple of ISF_TREE_GROUP */
+    int64_t most_leaves;           /* in any one tree */
+    const isf_axis *axes;          /* by ascending feature */
+    const int32_t *axis_of_column; /* [n_columns] 1 + the column's axis, or 0 */
+    const isf_split *splits;       /* by tree, breadth first */
+    const int64_t *first_split;    /* [n_trees + 1] */
+    const int64_t *value;          /* leaf k of tree t is at first_split[t] + t + k */
+    const isf_palette *palettes;   /* [n_trees] */
+    const uint8_t *has_palettes;   /* [n_trees / ISF_TREE_GROUP] whether all the group's trees fit */
+} isf_sliced;
+
+/* A value's key, for ranking twice as many to a vector. Keys never reverse the order of two
+ * values, so only a key that equals a cut's needs an exact look. */
+ISF_INLINE float isf_key(double value, double centre, double scale) {
+    return (float)((value - centre) * scale);
+}
+
+/* Writes to out[stop - start] the rows' summed leaf values or, unless `typical` is negative,
+ * their anomaly scores (see isf_score_of). Returns 0, or -1 if memory ran out. */
+typedef int isf_sliced_kernel(const isf_sliced *forest, const isf_matrix *x, int64_t start,
+                              int64_t stop, double typical, double *out);
+
+isf_sliced_kernel isf_sliced_portable;
+#if ISF_X86
+isf_sliced_kernel isf_sliced_avx2, isf_sliced_avx512;
+#endif
+
+static inline isf_sliced_kernel *isf_sliced_for(int level) {
+#if ISF_X86
+    if (level == ISF_AVX512) return isf_sliced_avx512;
+    if (level == ISF_AVX2) return isf_sliced_avx2;
+#endif
+    (void)level;
+    return isf_sliced_portable;
+}
+
+#endif
