@@ -17,7 +17,7 @@ MISFIT_POINTS = 2.0
 
 # Skewed data has a long tail of scores without having outliers. So between these two scores, only
 # the strangest few rows are flagged.
-NEVER_FLAGGED, ALWAYS_FLAGGED, FLAGGED_SHARE = 2.4, 5.5, 0.044
+NEVER_FLAGGED, ALWAYS_FLAGGED, FLAGGED_SHARE = 2.4, 4.5, 0.044
 
 LARGEST_FLAGGED_GROUP = 0.18
 
@@ -55,17 +55,17 @@ def fit_model(
         "group_weights": [],
         "group_scores": [],
     }
-    scores = _model(arrays).score(sample[rest])
-    threshold = float(
-        np.clip(np.quantile(scores, 1 - FLAGGED_SHARE), NEVER_FLAGGED, ALWAYS_FLAGGED)
-    )
+    small = [group.members.mean() <= LARGEST_FLAGGED_GROUP for group in groups]
+    scores = _model(arrays).score(sample)
+    for group, is_small in zip(groups, small, strict=True):
+        scores[group.members] = ALWAYS_FLAGGED if is_small else NEVER_FLAGGED
+    cut = np.quantile(scores, 1 - FLAGGED_SHARE)
+    threshold = float(np.clip(cut, NEVER_FLAGGED, ALWAYS_FLAGGED))
 
     flagged, held = (threshold + 1, np.finfo(np.float64).max), (threshold, threshold)
     arrays["group_centres"] = [group.centre for group in groups]
     arrays["group_weights"] = [group.weights for group in groups]
-    arrays["group_scores"] = [
-        flagged if group.members.mean() <= LARGEST_FLAGGED_GROUP else held for group in groups
-    ]
+    arrays["group_scores"] = [flagged if is_small else held for is_small in small]
     return _model(arrays), threshold, [group.columns for group in groups]
 
 

@@ -13,10 +13,10 @@ from scipy.spatial.distance import cdist
 from isoforest.detectors.auto.columns import LARGEST_ORDINARY, NORMAL_SPREAD
 
 SEARCHED_ROWS, SEEDS, ATTEMPTS = 1024, 128, 48
-FEWEST_MEMBERS, SMALLEST_SHARE, LARGEST_SHARE = 10, 0.025, 0.46
+FEWEST_MEMBERS, SMALLEST_SHARE, LARGEST_SHARE = 10, 0.03, 0.45
 GAP = 1.4  # how much further from its centre the other rows are than a cluster's own
-TIGHTNESS = 0.7  # a group's radius over the typical one, at most
-REMOTENESS = 2.0  # its distance from the others' median over their 90th percentile's, at least
+TIGHTNESS = 0.8  # a group's radius over the typical one, at most
+REMOTENESS = 1.7  # its distance from the others' median over their 98th percentile's, at least
 
 
 class Cluster(NamedTuple):
@@ -78,10 +78,9 @@ def _grow(rows: NDArray[np.float64], centre: NDArray[np.float64]) -> Cluster | N
     for _ in range(3):
         reach = _reach(rows, centre, weights)
         members = reach <= _widest_gap(np.sort(reach))[1]
-        if members.mean() > LARGEST_SHARE:
-            return None
         centre = np.median(rows[members], axis=0)
-        weights = 1 / _spread(rows[~members])
+        # The farther half holds no members, even while the cut has found only some of them.
+        weights = 1 / _spread(rows[reach >= np.median(reach)])
     reach = _reach(rows, centre, weights)
     gap, radius = _widest_gap(np.sort(reach))
     members = reach <= radius
@@ -112,7 +111,7 @@ def _remote_columns(
     offset = (centre - middle) / spread
     direction = offset * graded
     along = ((others - middle) / spread * direction).sum(axis=1)
-    median, high = np.quantile(along, [0.5, 0.9])
+    median, high = np.quantile(along, [0.5, 0.98])
     if np.square(direction).sum() - median <= REMOTENESS * (high - median):
         return ()
     sizes = np.minimum(np.abs(offset), 10)
