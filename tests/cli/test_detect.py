@@ -108,13 +108,13 @@ def test_windows_of_events(run, sales):
 
 
 def test_text_cannot_command_the_terminal_or_the_page(run, folder, sales):
-    odd = sales.rename(columns={"shop": '[red]"shop"'})
-    odd.iloc[77, 2] = "\x1b[2J[/b]<script>"
+    odd = sales.rename(columns={"id": '[red]"id"'})
+    odd.iloc[77, 0] = "\x1b[2J[/b]<script>"
     odd.to_csv("odd.csv", index=False)
     result = run("detect odd.csv --report page.html")
     assert "\x1b" not in result.output
     assert r"\x1b[2J[/b]<script>" in result.stdout
-    assert '[red]"shop"' in result.stdout
+    assert '[red]"id"' in result.stdout
     assert "[/b]&lt;script&gt;" in (folder / "page.html").read_text()
 
 

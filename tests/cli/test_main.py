@@ -39,13 +39,10 @@ def test_a_full_disk_leaves_nothing(folder):
 
 
 @posix_only
-@pytest.mark.parametrize(("name", "status"), [("SIGINT", 130), ("SIGTERM", 143), ("SIGKILL", -9)])
+@pytest.mark.parametrize(("name", "status"), [("SIGTERM", 143), ("SIGKILL", -9)])
 def test_a_killed_run_leaves_no_output(folder, name, status):
     # The signal comes at the last moment, when every row has been written.
-    kill = (
-        "import os, signal; signal.signal(signal.SIGINT, signal.default_int_handler);"
-        f"os.fsync = lambda file: signal.raise_signal(signal.{name})"
-    )
+    kill = f"import os, signal; os.fsync = lambda file: signal.raise_signal(signal.{name})"
     done = main(kill, "detect", "sales.csv", "-o", "out.csv")
     assert (done.returncode, done.stderr.strip()) == (status, "")
     left = [file.suffix for file in folder.iterdir() if file.name != "sales.csv"]

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from time import monotonic
 
+import numpy as np
 from rich import box, progress
 from rich.cells import cell_len
 from rich.console import Console
@@ -57,9 +58,9 @@ def show_result(scan: Scan, name: str, noun: str, keys: Sequence[str]) -> None:
     width = console.width
     if not console.is_terminal:
         width, console.width = 140, 100_000  # One line a row, for grep and its like.
-    share = f" ({100 * scan.n_outliers / scan.n_rows:.2g}%)" if scan.n_outliers else ""
-    found = counted(scan.n_outliers, "outlier") if scan.n_outliers else "no outliers"
-    summary = f"{name}: {found}{share} in {counted(scan.n_rows, noun)}"
+    percent = np.format_float_positional(100 * scan.n_outliers / scan.n_rows, 2, False, False, "-")
+    found = f"{counted(scan.n_outliers, 'outlier')} ({percent}%)" if scan.n_outliers else "no outliers"
+    summary = f"{name}: {found} in {counted(scan.n_rows, noun)}"
     console.print(Text(printable(summary), "bold"))
     if rows := scan.top():
         with console.capture() as table:
@@ -82,7 +83,7 @@ def _table(rows: Sequence[TopRow], keys: Sequence[str], width: int) -> Table:
     columns: list[Sequence[Text]] = []
     if not keys:
         add("row", [Text(str(row.position + 1)) for row in rows], justify="right", no_wrap=True)
-    add("score", [_score(row) for row in rows], justify="right", no_wrap=True)
+    add("score", _scores(rows), justify="right", no_wrap=True)
     reasons = [Text(printable(row.reason)) for row in rows]
     room = width - sum(_width(cells) + 3 for cells in columns)
     room -= min(_width(reasons), max(_LEAST_ROOM_FOR_REASONS, width * 3 // 5))
@@ -98,9 +99,13 @@ def _table(rows: Sequence[TopRow], keys: Sequence[str], width: int) -> Table:
     return table
 
 
-def _score(row: TopRow) -> Text:
-    text = f"{row.score:.3f}" if abs(row.score) < 10 else f"{row.score:.4g}"
-    return Text(text, "bold red") if row.is_outlier else Text(f"({text})", "dim")
+def _scores(rows: Sequence[TopRow]) -> list[Text]:
+    decimals = 3 if abs(rows[0].score) < 1 else 1 if rows[-1].score > 10 else 2
+    texts = [f"{row.score:.{decimals}{'f' if abs(row.score) < 1e6 else 'e'}}" for row in rows]
+    return [
+        Text(text, "bold red") if row.is_outlier else Text(f"({text})", "dim")
+        for text, row in zip(texts, rows, strict=True)
+    ]
 
 
 def _cell(value: object) -> Text:
