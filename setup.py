@@ -1,5 +1,6 @@
 """Builds one extension per .pyx file. Everything else about the package is in pyproject.toml."""
 
+import os
 import sys
 from pathlib import Path
 
@@ -10,9 +11,31 @@ PACKAGE = Path("src/isoforest")
 INCLUDE = PACKAGE / "include"
 C_SOURCES = {"_score": sorted(PACKAGE.glob("sliced/*.c"))}
 
+# ISOFOREST_BUILD chooses among these, for GCC and Clang.
+BUILDS = {
+    "release": ["-O3", "-g0"],
+    "profile": ["-O3", "-g", "-fno-omit-frame-pointer"],
+    "sanitize": [
+        "-O1",
+        "-g1",
+        "-fno-omit-frame-pointer",
+        "-fno-wrapv",  # Python's own flags would hide signed overflow
+        "-fsanitize=address,undefined,float-cast-overflow",
+        "-fno-sanitize-recover=all",
+    ],
+}
+BUILD = os.environ.get("ISOFOREST_BUILD") or "release"
+if BUILD not in BUILDS:
+    sys.exit(f"ISOFOREST_BUILD is {BUILD!r}, but must be one of: {', '.join(BUILDS)}")
+
 # A fused multiply-add rounds once where a multiply and an add round twice, so allowing it would
 # make scores differ between processors. Instruction sets are enabled per function, never here.
-FLAGS = ["/O2", "/fp:precise"] if sys.platform == "win32" else ["-O3", "-g0", "-ffp-contract=off"]
+if sys.platform != "win32":
+    COMPILE_FLAGS, LINK_FLAGS = [*BUILDS[BUILD], "-ffp-contract=off"], BUILDS[BUILD]
+elif BUILD == "release":
+    COMPILE_FLAGS, LINK_FLAGS = ["/O2", "/fp:precise", "/std:c11"], []
+else:
+    sys.exit(f"ISOFOREST_BUILD={BUILD} needs GCC or Clang")
 
 extensions = [
     Extension(
@@ -21,7 +44,8 @@ extensions = [
         include_dirs=[INCLUDE.as_posix()],
         depends=sorted(header.as_posix() for header in PACKAGE.rglob("*.h")),
         define_macros=[("Py_LIMITED_API", "0x030B0000")],
-        extra_compile_args=FLAGS,
+        extra_compile_args=COMPILE_FLAGS,
+        extra_link_args=LINK_FLAGS,
         py_limited_api=True,
     )
     for source in sorted(PACKAGE.glob("*.pyx"))
@@ -41,5 +65,10 @@ setup(
             "auto_pickle": False,
         },
     ),
-    options={"bdist_wheel": {"py_limited_api": "cp311"}},
+    options={
+        # setuptools does not notice changed flags, so each kind of build has its own folder.
+        "build": {"build_base": f"build/{BUILD}"},
+        "build_ext": {"parallel": os.cpu_count()},
+        "bdist_wheel": {"py_limited_api": "cp311"},
+    },
 )

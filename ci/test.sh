@@ -1,0 +1,6 @@
+#!/usr/bin/env bash
+# The README's commands.
+. "$(dirname "$0")/common.sh"
+
+uv run --extra cli isoforest detect examples/orders.csv
+uv run --group test pytest -n auto --durations 10
