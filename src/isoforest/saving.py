@@ -1,0 +1,80 @@
+"""An estimator's state, to and from a model file."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from isoforest.base import Detector
+from isoforest.model.file import PathName, write_file
+from isoforest.model.kinds import KINDS, Fitted
+
+_TWISTER_WORDS = 624
+
+
+class Savable(Detector):
+    """A detector that scores with `model_` alone, and is listed in `model.kinds.KINDS`.
+
+    A subclass gives `_to_state` and `_restore` for whatever else it has learned.
+    """
+
+    model_: Any
+
+    def save(self, path: PathName) -> None:
+        """Write the fitted estimator to a file, for `isoforest.load` or `isoforest.Scorer`.
+
+        The file holds no code, and opens in every later release. It is written whole or not at all.
+        """
+        check_is_fitted(self, "threshold_")
+        self._validate_params()
+        kind = type(self).__name__
+        if kind not in KINDS:
+            raise TypeError(f"a model file cannot hold the subclass {kind}")
+        parameters = self.get_params()
+        if isinstance(parameters["random_state"], np.random.RandomState):
+            parameters["random_state"] = _generator_state(parameters["random_state"])
+        names = getattr(self, "feature_names_in_", None)
+        state = {
+            "parameters": parameters,
+            "threshold": float(self.threshold_),
+            "columns": None if names is None else list(names),
+            "model": self.model_.to_state(),
+        }
+        write_file(path, kind, state | self._to_state())
+
+    @classmethod
+    def _from_file(cls, fitted: Fitted, state: dict[str, Any]) -> Self:
+        estimator = cls(**state["parameters"])
+        if isinstance(state["parameters"]["random_state"], dict):
+            estimator.set_params(random_state=_generator(**state["parameters"]["random_state"]))
+        estimator._validate_params()
+        estimator.model_, estimator.threshold_ = fitted.model, fitted.threshold
+        estimator.n_features_in_ = fitted.model.n_features
+        if fitted.columns:
+            estimator.feature_names_in_ = np.array(fitted.columns, object)
+        estimator._restore(state)
+        return estimator
+
+    def _to_state(self) -> dict[str, Any]:
+        """Return what else to save, as arrays and JSON values."""
+        raise NotImplementedError
+
+    def _restore(self, state: dict[str, Any]) -> None:
+        """Take back what `_to_state` gave, or raise ValueError. `model_` is already set."""
+        raise NotImplementedError
+
+
+def _generator_state(generator: np.random.RandomState) -> dict[str, Any]:
+    state: Any = generator.get_state(legacy=False)
+    if state["bit_generator"] != "MT19937":
+        raise ValueError("this random_state cannot be saved: set it to a number or None first")
+    return state["state"]
+
+
+def _generator(key: Any, pos: Any) -> np.random.RandomState:
+    # NumPy takes the position on trust, and reads memory at it.
+    if type(pos) is not int or not 0 <= pos <= _TWISTER_WORDS or key.shape != (_TWISTER_WORDS,):
+        raise ValueError("its random_state is not valid")
+    generator = np.random.RandomState()
+    generator.set_state(("MT19937", key.astype(np.uint32, casting="equiv"), pos, 0, 0.0))
+    return generator
