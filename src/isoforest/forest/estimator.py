@@ -16,17 +16,18 @@ from sklearn.utils.validation import check_array, check_is_fitted
 from isoforest._draw import draw_distinct
 from isoforest._matrix import as_csr
 from isoforest._threads import Progress
-from isoforest.base import CONTAMINATION, Detector
+from isoforest.base import CONTAMINATION
 from isoforest.model.forest import Forest, Projections
 from isoforest.model.growth import Draws, Stream, grow_forest, height_for
 from isoforest.model.oblique import draw_projections
 from isoforest.model.threshold import contamination_threshold, tail_threshold
+from isoforest.saving import Savable
 
 _AUTO_SAMPLES = 256
 _SURVEY_ROWS = 1024  # sampled to set the automatic threshold and to scale oblique splits
 
 
-class IsolationForest(Detector):
+class IsolationForest(Savable):
     """Finds the rows that random splits isolate soonest.
 
     It takes dense and sparse matrices, NaN and infinity. float32 and float64 arrays are read in
@@ -339,6 +340,15 @@ class IsolationForest(Detector):
         if hasattr(fitted, "feature_names_in_"):
             model.feature_names_in_ = fitted.feature_names_in_
         return model
+
+    def _to_state(self) -> dict[str, Any]:
+        return {"draws": [draws.to_state() for draws in self._draws]}
+
+    def _restore(self, state: dict[str, Any]) -> None:
+        self._draws = [Draws.from_state(draws, self.model_) for draws in state["draws"]]
+        starts, stops = [d.first for d in self._draws], [d.stop for d in self._draws]
+        if [*starts, self.model_.n_trees] != [0, *stops]:
+            raise ValueError("the draws do not cover the trees")
 
     def __getstate__(self) -> dict[str, Any]:
         return {key: value for key, value in super().__getstate__().items() if key != "estimators_"}

@@ -124,6 +124,21 @@ class Group:
         X = X if X.dtype == np.float32 else X.astype(np.float64, copy=False)
         return self._model.group_of(X) == self._number
 
+    def to_state(self) -> dict[str, Any]:
+        """Return the group, without its model, as an array and JSON values."""
+        facts = {"share": self.share, "columns": list(self.columns), "flagged": self.flagged}
+        return {"number": self._number, "rows": self.rows.astype(np.int64), **facts}
+
+    @classmethod
+    def from_state(cls, state: Mapping[str, Any], model: AutoModel) -> Self:
+        """Rebuild one of `model`'s groups, or raise ValueError if the state is not that."""
+        rows, columns, number = state["rows"], tuple(state["columns"]), state["number"]
+        known = number in range(model.n_groups) and set(columns) <= set(range(model.n_features))
+        if not known or rows.dtype != np.int64 or rows.ndim != 1:
+            raise ValueError("a group does not match the model")
+        share, flagged = float(state["share"]), bool(state["flagged"])
+        return cls(rows.astype(np.intp), share, columns, flagged, model, number)
+
 
 def _checked_copy(name: str, array: Any, dtype: type, shape: tuple[int, ...]) -> NDArray[Any]:
     """Return a read-only copy that starts on a cache line, so that no vector load spans two."""

@@ -87,6 +87,38 @@ class Draws:
         picks = np.searchsorted(bounds[:-1], shares * bounds[-1], side="right")
         return replace(self, fixed_rows=kept[picks])
 
+    def to_state(self) -> dict[str, Any]:
+        """Return the draws as arrays and JSON values."""
+        return vars(self) | {"pool": [self.pool.start, self.pool.stop]}
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any], forest: Forest) -> Self:
+        """Rebuild draws of some of `forest`'s trees, or raise ValueError if they are not that."""
+        draws = cls(**state | {"pool": range(*state["pool"])})
+        counts = draws.seed, draws.first, draws.stop, draws.n_rows, draws.n_features
+        rows, features, n_trees = draws.fixed_rows, draws.fixed_features, len(draws.trees)
+        width = forest.n_features + len(forest.projections)
+        if not (
+            all(type(n) is int and 0 <= n < 2**63 for n in (*counts, draws.n_samples))
+            and n_trees > 0
+            and draws.n_samples == forest.n_samples
+            and 0 <= draws.pool.start < draws.pool.start + draws.n_features <= draws.pool.stop
+            and draws.pool.stop <= width
+            # A forest that has been through scikit-learn may not know its rows.
+            and (
+                draws.n_samples <= draws.n_rows
+                if rows is None
+                else rows.dtype == np.int64
+                and rows.shape in [(n_trees, draws.n_samples), (0, draws.n_samples)]
+            )
+            and (
+                features is None
+                or (features.dtype == np.int32 and features.shape == (n_trees, draws.n_features))
+            )
+        ):
+            raise ValueError("the rows and features drawn do not match the trees")
+        return draws
+
 
 def height_for(n_samples: int) -> int:
     """Return ceil(log2(n_samples)), about the mean depth of a leaf, and at least 1."""

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from isoforest.model.checks import Range
 from isoforest.model.encoding import Encoding
+from isoforest.model.file import PathName, write_file
 
 # The methods whose detector is plain data, and its class in the module of the same name.
 SAVABLE = {"auto": "AutoModel", "forest": "Forest"}
@@ -78,6 +79,13 @@ class TableModel:
         """Return the anomaly score of a dict of column values, to the bit as `score` gives it."""
         features, penalty = self.encoding.encode_one(row)
         return self.detector.score_one(features) + self.penalty_weight * penalty
+
+    def save(self, path: PathName) -> None:
+        """Write the model to a file, for `isoforest.load`, `isoforest.Scorer` or the command line.
+
+        The file holds no code, and opens in every later release. It is written whole or not at all.
+        """
+        write_file(path, type(self).__name__, self.to_state())
 
     def to_state(self) -> dict[str, Any]:
         """Return the model as arrays and JSON values."""

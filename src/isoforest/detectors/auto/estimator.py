@@ -8,12 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils import check_random_state
 
-from isoforest.base import CONTAMINATION, Detector
+from isoforest.base import CONTAMINATION
 from isoforest.detectors.auto.fitting import fit_model
 from isoforest.model.auto import Group
+from isoforest.saving import Savable
 
 
-class AutoDetector(Detector):
+class AutoDetector(Savable):
     """The recommended detector: it needs no labels, no scaling and no tuning.
 
     A row's score grows with its distance from ordinary rows, with each value that lies far
@@ -100,6 +101,12 @@ class AutoDetector(Detector):
 
     def _score(self, X: Any) -> NDArray[np.float64]:
         return self.model_.score(X, self.n_jobs)
+
+    def _to_state(self) -> dict[str, Any]:
+        return {"groups": [group.to_state() for group in self.groups_]}
+
+    def _restore(self, state: dict[str, Any]) -> None:
+        self.groups_ = [Group.from_state(group, self.model_) for group in state["groups"]]
 
     def _describe_groups(self, X: Any, group_columns: list[tuple[int, ...]]) -> list[Group]:
         numbers = self.model_.group_of(X, self.n_jobs)
