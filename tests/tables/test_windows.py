@@ -1,3 +1,4 @@
+import json
 import tracemalloc
 from datetime import datetime, timedelta
 
@@ -11,6 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
 
+import isoforest
 from isoforest import windows
 
 NAN = np.nan
@@ -20,7 +22,7 @@ def make_log(rng, n=2000):
     """Events in no order, with blanks in every column."""
     log = pd.DataFrame(
         {
-            "user": rng.choice(["ann", "Ann", "bob", "007"], n),
+            "user": rng.choice(["ann", "eve", "bob", "007"], n),
             "at": pd.Timestamp("2024-03-14") + pd.to_timedelta(rng.integers(0, 30_000, n), "s"),
             "size": rng.lognormal(7, 1, n).round(2),
             "page": rng.choice([f"/p/{i}" for i in range(30)], n),
@@ -43,8 +45,8 @@ def group_by(log, every, entity):
         page_distinct=("page", "nunique"),
     )
     if not entity:
-        times = log.groupby(keys, dropna=False)["at"]
-        table["gap_before"] = (times.min() - times.max().shift()).dt.total_seconds()
+        steps = table.index.to_series().diff() / pd.Timedelta(every)
+        table["empty_before"] = steps.fillna(1) - 1
     return table.reset_index()[[*keys[::-1], *table.columns]]
 
 
@@ -139,19 +141,26 @@ def test_entities_come_out_as_they_went_in(ids):
     assert_frame_equal(table[["id"]], pd.DataFrame({"id": ids[[1, 0, 2]]}))
 
 
+def test_ids_that_differ_by_case_stay_apart_and_are_reported():
+    log = pd.DataFrame({"id": ["aB3", " aB3 ", "Ab3"], "at": datetime(2024, 1, 1)})
+    with pytest.warns(UserWarning, match="'aB3' and 'Ab3'"):
+        table = windows(log, entity="id", time="at", every="1d")
+    assert table[["id", "events"]].to_numpy().tolist() == [["Ab3", 1], ["aB3", 2]]
+
+
 def test_lists_and_records_are_left_out():
     log = pd.DataFrame(
         {"at": datetime(2024, 1, 1), "tags": [["a"], ["b"]], "more": [{"a": 1}, None]}
     )
     for events in log, pa.table(log):
         names = nw.from_native(windows(events, time="at", every="1d")).columns
-        assert names == ["window", "events", "gap_mean", "gap_std", "gap_before"]
+        assert names == ["window", "events", "gap_mean", "gap_std", "empty_before"]
 
 
 def test_an_outage_shows_in_the_next_window():
     minutes = np.r_[0:120, 300:420]
     table = windows(pd.DataFrame({"at": minutes.astype("M8[m]")}), time="at", every="1 Hour")
-    np.testing.assert_array_equal(table["gap_before"], [NAN, 60, 181 * 60, 60])
+    assert table["empty_before"].tolist() == [0, 0, 3, 0]
 
 
 def test_memory_does_not_grow_with_the_log(rng, monkeypatch):
@@ -185,3 +194,14 @@ def test_memory_does_not_grow_with_the_log(rng, monkeypatch):
 def test_mistakes_are_named(log, change, message):
     with pytest.raises(ValueError, match=message):
         windows(log.assign(events=1), **{"time": "at", "every": "5m"} | change)
+
+
+def test_daily_windows_of_taxi_rides_surface_the_labelled_events(shared):
+    folder = shared / "data" / "tables"
+    events = json.loads((folder / "nyc_taxi_labels.json").read_text())["windows"]
+    table = windows(folder / "nyc_taxi.csv", time="timestamp", every="1d")
+    scores = isoforest.detect(table, ignore=["window"]).scores
+    days = table["window"].to_numpy().astype("M8[D]")[np.argsort(-scores)[:10]]
+    assert len(events) == 5
+    for start, end in np.array(events, "M8[us]").astype("M8[D]"):
+        assert np.any((start <= days) & (days <= end)), start

@@ -87,6 +87,17 @@ class EventReader:
         """Return the entities that have these codes, as a table of one column."""
         return nw.maybe_reset_index(nw.concat(self._first_cells)[codes])
 
+    def entity_doubts(self) -> list[str]:
+        """Return a note if two of the entities read so far may be spellings of one."""
+        seen: dict[str, str] = {}
+        for key in self._codes:
+            if isinstance(key, str) and (other := seen.setdefault(category_key(key), key)) != key:
+                return [
+                    f"{self._entity!r} has values that differ only in spelling, such as {other!r} "
+                    f"and {key!r}: each is taken as an entity of its own"
+                ]
+        return []
+
     def _entity_codes(self, series: Series) -> NDArray[np.int64]:
         cells, places = distinct_cells(series)
         n_known, known = len(self._codes), self._codes

@@ -67,8 +67,8 @@ def windows(
         Of the same library as `events` (Arrow for a path), sorted by window and then entity. It
         has the entity; `window`, the start; `events`, their count; `gap_mean` and `gap_std`, of
         the seconds between them; `NAME_mean`, `NAME_min` and `NAME_max` for each column of
-        numbers; and `NAME_distinct` for each other column. Without an entity, `gap_before` is
-        the silence before the window's first event. Events with no readable time are counted
+        numbers; and `NAME_distinct` for each other column. Without an entity, `empty_before`
+        counts the empty windows just before this one. Events with no readable time are counted
         under a blank window.
     """
     length = _microseconds(every)
@@ -85,25 +85,23 @@ def windows(
         sample, n_events, time, entity, ignore, day_first=day_first, decimal=decimal
     )
     names = _column_names(reader, entity)
-    for note in reader.doubts + ([] if source is events else source.notes):
-        warnings.warn(note, stacklevel=2)
-
     keyed = (
         (records, records[:, 0] * 1_000_003 + records[:, 1] // length)
         for records in map(reader.read, source.batches())
     )
     n_parts = -(-n_events * len(source.columns) // _PART_CELLS)
     parts = [list(_summarise(part, length, reader)) for part in partitions(keyed, n_parts)]
-    who, start, first, last, *measures = map(np.concatenate, zip(*parts, strict=True))
+    who, start, *measures = map(np.concatenate, zip(*parts, strict=True))
     parts.clear()
+    for note in reader.doubts + reader.entity_doubts() + ([] if source is events else source.notes):
+        warnings.warn(note, stacklevel=2)
 
     order = np.argsort(start) if entity is None else np.lexsort((reader.entity_ranks()[who], start))
     timed = start[order] != NO_TIME
     columns = [np.where(timed, start[order].view("M8[us]"), np.datetime64("NaT", "us"))]
     columns += [values[order] for values in measures]
     if entity is None:
-        silence = np.append(np.nan, (first[order][1:] - last[order][:-1]) / 1e6)
-        columns.append(np.where(timed, silence, np.nan))
+        columns.append(np.where(timed, np.append(0, np.diff(start[order] // length) - 1), 0))
     table = nw.from_dict(dict(zip(names, columns, strict=True)), backend=sample.implementation)
     table = table.with_columns(nw.selectors.by_dtype(nw.Float64).fill_nan(None))
     if entity is not None:
@@ -133,18 +131,18 @@ def _column_names(reader: EventReader, entity: str | None) -> list[str]:
     for name in (entity, "gap_mean"):
         if [entity, *names].count(name) > 1:
             raise ValueError(f"two columns of the result would be named {name!r}: rename the log's")
-    return [*names, "gap_before"] if entity is None else names
+    return [*names, "empty_before"] if entity is None else names
 
 
 def _summarise(records: Records, length: int, reader: EventReader) -> Iterator[NDArray[Any]]:
-    """Yield each group's entity, start, first and last time, and then its measures."""
+    """Yield each group's entity and start, and then its measures."""
     order = np.lexsort((records[:, 1], records[:, 0]))
     who, times = records[order, 0], records[order, 1]
     start = np.where(times == NO_TIME, NO_TIME, times - times % length)
     is_head = np.append(True, (who[1:] != who[:-1]) | (start[1:] != start[:-1]))
     heads = np.flatnonzero(is_head)
     groups, counts = np.cumsum(is_head) - 1, np.diff(heads, append=len(order))
-    yield from (who[heads], start[heads], times[heads], times[heads + counts - 1], counts)
+    yield from (who[heads], start[heads], counts)
 
     gaps = np.where(is_head | (times == NO_TIME), np.nan, np.diff(times, prepend=times[0]))
     mean_gaps = _means(gaps, heads)
