@@ -1,4 +1,6 @@
 import os
+import signal
+import threading
 from pathlib import Path
 
 import numpy as np
@@ -31,3 +33,15 @@ def kernel(request, monkeypatch):
     """Runs a test once for each instruction set that this processor has."""
     monkeypatch.setenv("ISOFOREST_KERNEL", request.param)
     return request.param
+
+
+@pytest.fixture
+def ctrl_c():
+    """A timer that presses Ctrl-C a moment after it is started."""
+    if os.name == "nt":
+        pytest.skip("sends a POSIX signal")
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # background jobs ignore it
+    timer = threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT))
+    yield timer
+    timer.cancel()
+    signal.signal(signal.SIGINT, before)

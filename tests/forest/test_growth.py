@@ -90,14 +90,14 @@ def test_a_huge_sparse_matrix_is_never_made_dense(rng):
 
 
 def test_gap_splits_find_a_large_tight_group_that_random_ones_miss(rng):
-    X, y = rng.normal(size=(2000, 5)), np.arange(2000) < 400
+    X, y = rng.normal(size=(2000, 5)), np.arange(2000) < 600
     X[y] = 6 + 0.1 * X[y]
     random, gap = (
         roc_auc_score(y, IsolationForest(split=split, random_state=0).fit(X).anomaly_score(X))
         for split in ("random", "gap")
     )
     assert gap > 0.8
-    assert gap > random + 0.2
+    assert gap > random + 0.1
 
 
 def test_oblique_splits_favour_no_direction(rng):

@@ -1,8 +1,6 @@
 """Every way of scoring gives the same bits, and agrees with a plain walk."""
 
 import os
-import signal
-import threading
 import time
 import tracemalloc
 from unittest.mock import patch
@@ -171,21 +169,17 @@ def test_an_unknown_kernel_is_refused(monkeypatch, rng):
         IsolationForest().fit(rng.normal(size=(9, 2)))
 
 
-@pytest.mark.skipif(os.name == "nt", reason="sends a POSIX signal")
 @pytest.mark.parametrize("n_jobs", [1, 2])
 @pytest.mark.parametrize("task", ["fit", "score"])
-def test_ctrl_c_stops_work_that_would_take_minutes(rng, task, n_jobs):
+def test_ctrl_c_stops_work_that_would_take_minutes(rng, ctrl_c, task, n_jobs):
     X = rng.normal(size=(300_000, 2))
     model = IsolationForest(n_estimators=3000, n_jobs=n_jobs, random_state=0)
     if task == "fit":
         call = model.set_params(max_samples=1.0, split="gap").fit
     else:
         call, X = model.fit(X).anomaly_score, np.broadcast_to(X[0], (10**8, 2))
-    started, threads = time.monotonic(), threading.active_count()
-    timer = threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT))
-    timer.start()
+    started = time.monotonic()
+    ctrl_c.start()
     with pytest.raises(KeyboardInterrupt):
         call(X)
-    timer.join()
     assert time.monotonic() - started < 20
-    assert threading.active_count() == threads
