@@ -20,6 +20,7 @@ cdef extern from "isoforest/matrix.h" nogil:
 
     double isf_load(const char* address, int is_float32)
     int64_t isf_index(const isf_matrix* x, const void* array, int64_t i)
+    double isf_stored(const isf_matrix* x, int64_t i)
     double isf_clamp(double value, double limit)
     double isf_term(double value, double centre, double weight)
     double isf_cell(const isf_matrix* x, int64_t row, int64_t column)

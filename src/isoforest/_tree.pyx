@@ -18,6 +18,7 @@ from isoforest._matrix cimport (
     isf_index,
     isf_load,
     isf_matrix,
+    isf_stored,
     isf_value,
 )
 from isoforest._random cimport below, open_stream, uniform
@@ -27,10 +28,11 @@ cdef extern from "isoforest/cpu.h" nogil:
 
 cdef enum:
     BLIND_DRAWS = 8  # features tried before the constant ones are weeded out
+    FETCHED_ROWS = 4  # for each split: a tree has about a split to every four rows
 
 cdef struct Pending:  # a node that is yet to be split
     int32_t node, depth
-    int32_t start, stop  # its rows are rows[start:stop]
+    int32_t start, stop  # its place in Work.rows
     int32_t n_live  # any feature that varies among them is in candidates[:n_live]
 
 cdef struct Span:  # one feature's values in one node
@@ -43,11 +45,12 @@ cdef struct Work:  # one thread's state
     uint64_t random
     int64_t n_cuts  # the random cuts that compete for each split
     int64_t max_depth
-    int64_t* rows  # [n_samples] the tree's rows, grouped by node
-    int64_t* spare  # [n_samples]
+    int64_t* rows[2]  # [n_samples] the rows of the nodes at even depths, and at odd ones
+    const int64_t* coming  # the next tree's rows, up to `last_coming`, that are yet to be fetched
+    const int64_t* last_coming
     double* values  # [n_samples] the values last read
     int32_t* candidates  # the features that the tree may use
-    uint8_t* stored  # [n_columns] sparse only: marks the columns in which a node stores a value
+    int32_t* n_nonzero  # [n_columns] sparse only: zero, but while a node's values are counted
     Pending* stack
     const bint* cancelled
     # The tree being grown.
@@ -58,6 +61,10 @@ cdef struct Work:  # one thread's state
     int32_t* count
 
 
+cdef inline int64_t* rows_of(const Work* w, const Pending* p) noexcept nogil:
+    return w.rows[p.depth & 1] + p.start
+
+
 cdef inline void widen(Span* span, double value) noexcept nogil:
     span.low = value if value < span.low else span.low
     span.high = value if value > span.high else span.high
@@ -66,7 +73,7 @@ cdef inline void widen(Span* span, double value) noexcept nogil:
 
 cdef inline Span read_feature(Work* w, const Pending* p, int64_t feature) noexcept nogil:
     """Copy a feature's values in a node to `w.values`."""
-    cdef const int64_t* rows = w.rows + p.start
+    cdef const int64_t* rows = rows_of(w, p)
     cdef double* values = w.values
     cdef int64_t i, n = p.stop - p.start, stride = w.x.row_stride
     cdef const char* column
@@ -97,39 +104,38 @@ cdef inline bint can_split(Span span, const Pending* p) noexcept nogil:
 
 cdef bint varies(Work* w, const Pending* p, int64_t feature) noexcept nogil:
     """`can_split`, but stopping at the first difference."""
-    cdef double first = isf_clamp(isf_value(&w.features, &w.x, w.rows[p.start], feature), DBL_MAX)
-    cdef double value
-    cdef int64_t i
-    for i in range(p.start + 1, p.stop):
-        value = isf_clamp(isf_value(&w.features, &w.x, w.rows[i], feature), DBL_MAX)
+    cdef const int64_t* rows = rows_of(w, p)
+    cdef int64_t i, n = p.stop - p.start
+    if w.x.indptr and feature < w.x.n_columns and w.n_nonzero[feature] < n:
+        return w.n_nonzero[feature] > 0
+    cdef double value, first = isf_clamp(isf_value(&w.features, &w.x, rows[0], feature), DBL_MAX)
+    for i in range(1, n):
+        value = isf_clamp(isf_value(&w.features, &w.x, rows[i], feature), DBL_MAX)
         if value != first and (value == value or first == first):
             return True
     return False
 
 
-cdef void mark_stored(Work* w, const Pending* p, uint8_t mark) noexcept nogil:
-    cdef int64_t i, at
-    for i in range(p.start, p.stop):
-        for at in range(
-            isf_index(&w.x, w.x.indptr, w.rows[i]), isf_index(&w.x, w.x.indptr, w.rows[i] + 1)
-        ):
-            w.stored[isf_index(&w.x, w.x.indices, at)] = mark
+cdef void count_nonzero(Work* w, const Pending* p, int32_t step) noexcept nogil:
+    cdef const isf_matrix* x = &w.x
+    cdef int64_t row, at
+    for row in rows_of(w, p)[: p.stop - p.start]:
+        for at in range(isf_index(x, x.indptr, row), isf_index(x, x.indptr, row + 1)):
+            w.n_nonzero[isf_index(x, x.indices, at)] += step * (isf_stored(x, at) != 0)
 
 
 cdef void weed_constants(Work* w, Pending* p) noexcept nogil:
     """Narrow a node's live features, for its descendants too, to those that vary in it."""
     cdef int32_t i, feature, n_live = 0
     if w.x.indptr:
-        mark_stored(w, p, 1)
+        count_nonzero(w, p, 1)
     for i in range(p.n_live):
         feature = w.candidates[i]
-        if w.x.indptr and feature < w.x.n_columns and not w.stored[feature]:
-            continue
         if varies(w, p, feature):
             w.candidates[i], w.candidates[n_live] = w.candidates[n_live], feature
             n_live += 1
     if w.x.indptr:
-        mark_stored(w, p, 0)
+        count_nonzero(w, p, -1)
     p.n_live = n_live
 
 
@@ -201,16 +207,15 @@ cdef inline int32_t count_right(const Work* w, int64_t n, double cut) noexcept n
 
 
 cdef inline int32_t partition(Work* w, const Pending* p, double cut) noexcept nogil:
-    """Put the rows that go right last, with no branches, and return how many they are."""
-    cdef int64_t* rows = w.rows + p.start
-    cdef int64_t* spare = w.spare
+    """Hand the rows down from both ends, with no branches, and return how many go right."""
+    cdef const int64_t* rows = rows_of(w, p)
+    cdef int64_t* lower = w.rows[~p.depth & 1] + p.start
     cdef const double* values = w.values
     cdef int64_t i, row, n_right = 0, n = p.stop - p.start
     for i in range(n):
         row = rows[i]
-        rows[i - n_right] = spare[n_right] = row
+        lower[i - n_right] = lower[n - 1 - n_right] = row
         n_right += values[i] >= cut
-    memcpy(rows + n - n_right, spare, n_right * sizeof(int64_t))
     return <int32_t>n_right
 
 
@@ -225,7 +230,7 @@ cdef inline int32_t divide(Work* w, const Pending* p, Span span) noexcept nogil:
         if w.nan_right[p.node]:
             for i in range(n):
                 w.values[i] = w.values[i] if w.values[i] < cut else cut
-    n_right = partition(w, p, cut) if p.depth + 1 < w.max_depth else count_right(w, n, cut)
+    n_right = partition(w, p, cut)
     if not span.n_missing:
         w.nan_right[p.node] = pick < n_right
     return n_right
@@ -234,6 +239,17 @@ cdef inline int32_t divide(Work* w, const Pending* p, Span span) noexcept nogil:
 cdef inline void add_leaf(Work* w, int32_t node, int32_t count) noexcept nogil:
     w.feature[node], w.cut[node], w.left[node], w.nan_right[node] = -1, 0, 0, 0
     w.count[node] = count
+
+
+cdef inline void fetch_coming(Work* w) noexcept nogil:
+    """Start loading a few of the next tree's rows, so that it does not wait for memory."""
+    cdef const char* row
+    if w.last_coming - w.coming >= FETCHED_ROWS:
+        for _ in range(FETCHED_ROWS):
+            row = w.x.data + w.coming[0] * w.x.row_stride
+            ISF_PREFETCH(row)
+            ISF_PREFETCH(row + (w.x.n_columns - 1) * w.x.column_stride)
+            w.coming += 1
 
 
 cdef int32_t grow_tree(Work* w, int32_t n_samples, int32_t n_candidates) noexcept nogil:
@@ -247,6 +263,7 @@ cdef int32_t grow_tree(Work* w, int32_t n_samples, int32_t n_candidates) noexcep
     while n_pending and not w.cancelled[0]:
         n_pending -= 1
         p = w.stack[n_pending]
+        fetch_coming(w)
         if not choose_split(w, &p, &span):
             continue
         middle = p.stop - divide(w, &p, span)
@@ -260,15 +277,6 @@ cdef int32_t grow_tree(Work* w, int32_t n_samples, int32_t n_candidates) noexcep
         n_pending += may_split & (middle - p.start > 1)
         n_nodes += 2
     return n_nodes
-
-
-cdef void prefetch_rows(const isf_matrix* x, const int64_t* rows, int64_t n) noexcept nogil:
-    """Start fetching a small sample of narrow rows, which the tree will read nearly all of."""
-    cdef int64_t i, width = (x.n_columns - 1) * x.column_stride
-    if not x.indptr and 0 <= width <= 128 and n <= 4096:
-        for i in range(n):
-            ISF_PREFETCH(x.data + rows[i] * x.row_stride)
-            ISF_PREFETCH(x.data + rows[i] * x.row_stride + width)
 
 
 @cython.final
@@ -323,23 +331,26 @@ cdef class Grower:
             np.empty(n_samples, np.int64),
             np.empty(n_samples),
             np.empty(n_candidates, np.int32),
-            np.zeros(self.X.view.n_columns if self.X.view.indptr else 0, np.uint8),
+            np.zeros(self.X.view.n_columns if self.X.view.indptr else 0, np.int32),
             np.empty((min(self.max_depth, n_samples) + 2) * sizeof(Pending), np.uint8),
         )
-        cdef Work w = Work(
-            self.X.view, self.features.view, 0, self.n_cuts, self.max_depth,
-            <int64_t*>address(scratch[0]), <int64_t*>address(scratch[1]),
-            <double*>address(scratch[2]), <int32_t*>address(scratch[3]),
-            <uint8_t*>address(scratch[4]), <Pending*>address(scratch[5]), &self.cancelled,
-            <int32_t*>address(nodes[0]), <double*>address(nodes[1]), <int32_t*>address(nodes[2]),
-            <uint8_t*>address(nodes[3]), <int32_t*>address(nodes[4]),
-        )
+        cdef Work w
+        w.x, w.features, w.cancelled = self.X.view, self.features.view, &self.cancelled
+        w.n_cuts, w.max_depth = self.n_cuts, self.max_depth
+        w.rows[0], w.rows[1] = <int64_t*>address(scratch[0]), <int64_t*>address(scratch[1])
+        w.values, w.candidates = <double*>address(scratch[2]), <int32_t*>address(scratch[3])
+        w.n_nonzero, w.stack = <int32_t*>address(scratch[4]), <Pending*>address(scratch[5])
+        w.feature, w.cut = <int32_t*>address(nodes[0]), <double*>address(nodes[1])
+        w.left, w.nan_right = <int32_t*>address(nodes[2]), <uint8_t*>address(nodes[3])
+        w.count = <int32_t*>address(nodes[4])
         cdef int64_t* size = <int64_t*>address(sizes)
+        cdef bint narrow = not w.x.indptr and 0 <= w.x.n_columns * w.x.column_stride <= 128
         cdef int64_t t, n_nodes = 0
         with nogil:
             for t in range(n_trees):
-                prefetch_rows(&w.x, drawn + t * n_samples, n_samples)
-                memcpy(w.rows, drawn + t * n_samples, n_samples * sizeof(int64_t))
+                w.coming = drawn + (t + 1) * n_samples
+                w.last_coming = w.coming + (n_samples if narrow and t + 1 < n_trees else 0)
+                memcpy(w.rows[0], drawn + t * n_samples, n_samples * sizeof(int64_t))
                 memcpy(
                     w.candidates, allowed + t % n_lists * n_candidates,
                     n_candidates * sizeof(int32_t),

@@ -48,7 +48,12 @@ typedef struct {
     int64_t n_rows; /* at most ISF_BLOCK. Bits for rows past this mean nothing. */
 } block;
 
-ISF_INLINE void fill(rowset *set, int on) { memset(set, on ? 0xff : 0, sizeof *set); }
+/* Sets are written a word at a time, here and elsewhere: memset and struct copies may use narrower
+ * stores, which a wide load has to wait for. */
+TARGET ISF_INLINE void fill(rowset *set, int on) {
+    const word none = {0};
+    UNROLL for (int w = 0; w < WORDS; w++) set->w[w] = on ? ~none : none;
+}
 
 /* Turns bytes into planes, or planes into bytes: an 8 x 8 bit transpose at each byte position. */
 TARGET ISF_INLINE void transpose(bytes *b) {

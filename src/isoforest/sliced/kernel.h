@@ -8,15 +8,13 @@
 /* at_least[k] = the rows whose digit, given by its bit planes, is k or more. */
 TARGET ISF_INLINE void count_up(const rowset *planes, int n_bits, rowset *at_least) {
     fill(at_least, 1);
-    for (int bit = 0; bit < n_bits; bit++) {
-        const rowset plane = planes[bit];
+    for (int bit = 0; bit < n_bits; bit++)
         for (int k = 0; k < 1 << bit; k++)
-            for (int w = 0; w < WORDS; w++) {
-                const word lower_bits = at_least[k].w[w];
-                at_least[k + (1 << bit)].w[w] = plane.w[w] & lower_bits;
-                at_least[k].w[w] = plane.w[w] | lower_bits;
+            UNROLL for (int w = 0; w < WORDS; w++) {
+                const word plane = planes[bit].w[w], lower_bits = at_least[k].w[w];
+                at_least[k + (1 << bit)].w[w] = plane & lower_bits;
+                at_least[k].w[w] = plane | lower_bits;
             }
-    }
 }
 
 /* Returns whether the block has NaN, and so whether the second copy of the sets was made. */
@@ -35,10 +33,10 @@ TARGET ISF_NOINLINE int STAGE(make_sets)(const isf_sliced *f, block *b) {
     }
     if (!memcmp(&any_nan, &none, sizeof none)) return 0;
     for (const isf_axis *a = f->axes; a < end; a++) {
-        const rowset nan = b->planes[a->first_plane + a->n_bits];
+        const rowset *nan = b->planes + a->first_plane + a->n_bits;
         rowset *high = b->sets + a->first_set + (1 << a->n_low_bits);
         for (int k = 0; k <= (a->n_cuts >> a->n_low_bits) + 1; k++)
-            for (int w = 0; w < WORDS; w++) high[f->n_sets + k].w[w] = high[k].w[w] | nan.w[w];
+            for (int w = 0; w < WORDS; w++) high[f->n_sets + k].w[w] = high[k].w[w] | nan->w[w];
     }
     return 1;
 }
