@@ -31,7 +31,9 @@ if BUILD not in BUILDS:
 # A fused multiply-add rounds once where a multiply and an add round twice, so allowing it would
 # make scores differ between processors. Instruction sets are enabled per function, never here.
 if sys.platform != "win32":
-    COMPILE_FLAGS, LINK_FLAGS = [*BUILDS[BUILD], "-ffp-contract=off"], BUILDS[BUILD]
+    # Nothing reads errno or traps, and saying so lets loops with a sqrt or a clamp vectorise.
+    MATH = ["-ffp-contract=off", "-fno-math-errno", "-fno-trapping-math"]
+    COMPILE_FLAGS, LINK_FLAGS = [*BUILDS[BUILD], *MATH], BUILDS[BUILD]
 elif BUILD == "release":
     COMPILE_FLAGS, LINK_FLAGS = ["/O2", "/fp:precise", "/std:c11"], []
 else:
