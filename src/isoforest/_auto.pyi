@@ -6,6 +6,8 @@ from numpy.typing import NDArray
 SETS: int
 SET_SIZE: int
 TERMS: int
+GRID: int
+GRID_EDGE: int
 SCORE: int
 EXPLAIN: int
 GROUP: int
@@ -18,4 +20,5 @@ class Kernel:
 def squash(
     X: NDArray[np.float64], centre: NDArray[np.float64], spread: NDArray[np.float64]
 ) -> NDArray[np.float32]: ...
-def nearest(rows: NDArray[np.float32], anchors: NDArray[np.float32]) -> NDArray[np.float32]: ...
+def on_grid(values: NDArray[np.float32]) -> NDArray[np.int16]: ...
+def sum_of_nearest(grid: NDArray[np.int16], anchors: NDArray[np.int16]) -> NDArray[np.float64]: ...

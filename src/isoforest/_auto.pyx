@@ -2,7 +2,7 @@
 
 from cpython.buffer cimport PyBUF_RECORDS_RO, PyBuffer_Release, PyObject_GetBuffer
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
-from libc.stdint cimport int32_t
+from libc.stdint cimport int16_t, int32_t
 from libc.string cimport strcmp
 
 import numpy as np
@@ -13,13 +13,15 @@ cdef extern from "isoforest/auto_batch.h" nogil:
     enum:
         ISF_AUTO_SETS
         ISF_AUTO_SET_SIZE
+        ISF_AUTO_GRID
+        ISF_AUTO_GRID_EDGE
         ISF_AUTO_TERMS
 
     ctypedef struct isf_auto:
         size_t n_features, n_groups
         const double *centre
         const double *spread
-        const float *anchors
+        const int16_t *anchors
         const double *calibration
         const float *limits
         const float *slopes
@@ -46,12 +48,14 @@ cdef extern from "isoforest/auto_batch.h" nogil:
         void (*run)(
             const isf_auto *, const isf_auto_rows *, isf_auto_task, double *, double *
         ) noexcept nogil
-        void (*nearest)(const float *, const float *, size_t, size_t, float *) noexcept nogil
+        void (*nearest)(const int16_t *, const int16_t *, size_t, size_t, double *) noexcept nogil
 
     const isf_auto_kernel *isf_auto_kernels
     float isf_auto_squash(double x, double centre, double spread)
+    int16_t isf_auto_on_grid(float value)
 
 SETS, SET_SIZE, TERMS = ISF_AUTO_SETS, ISF_AUTO_SET_SIZE, ISF_AUTO_TERMS
+GRID, GRID_EDGE = ISF_AUTO_GRID, ISF_AUTO_GRID_EDGE
 SCORE, EXPLAIN, GROUP = ISF_AUTO_SCORE, ISF_AUTO_EXPLAIN, ISF_AUTO_GROUP
 
 
@@ -73,7 +77,7 @@ cdef class Kernel:
         self.model.n_groups = len(arrays["group_scores"])
         self.model.centre = <const double *>address(arrays["centre"])
         self.model.spread = <const double *>address(arrays["spread"])
-        self.model.anchors = <const float *>address(arrays["anchors"])
+        self.model.anchors = <const int16_t *>address(arrays["anchors"])
         self.model.calibration = <const double *>address(arrays["calibration"])
         self.model.limits = <const float *>address(arrays["limits"])
         self.model.slopes = <const float *>address(arrays["slopes"])
@@ -143,15 +147,27 @@ def squash(const double[:, ::1] X, const double[::1] centre, const double[::1] s
     return squashed
 
 
-def nearest(const float[:, ::1] rows, const float[:, :, ::1] anchors):
-    """Return the L1 distance from each row to the nearest anchor of each set: (n_rows, SETS)."""
+def on_grid(const float[:, ::1] values):
+    """Return the int16 grid points of squashed values, with 0 for NaN."""
+    cdef Py_ssize_t i, j
+    grid = np.empty((values.shape[0], values.shape[1]), np.int16)
+    cdef int16_t[:, ::1] out = grid
+    with nogil:
+        for i in range(values.shape[0]):
+            for j in range(values.shape[1]):
+                out[i, j] = isf_auto_on_grid(values[i, j])
+    return grid
+
+
+def sum_of_nearest(const int16_t[:, ::1] grid, const int16_t[:, :, ::1] anchors):
+    """Return, for each row, the sum over the sets of the grid steps to the nearest anchor."""
     cdef int level = kernel_level()
-    if (anchors.shape[0], anchors.shape[1], anchors.shape[2]) != (SET_SIZE, rows.shape[1], SETS):
+    if (anchors.shape[0], anchors.shape[1], anchors.shape[2]) != (grid.shape[1], SET_SIZE, SETS):
         raise ValueError("the anchors do not match the rows")
-    distances = np.empty((rows.shape[0], SETS), np.float32)
-    cdef float[:, ::1] out = distances
+    sums = np.empty(grid.shape[0])
+    cdef double[::1] out = sums
     with nogil:
         isf_auto_kernels[level].nearest(
-            &anchors[0, 0, 0], &rows[0, 0], rows.shape[0], rows.shape[1], &out[0, 0]
+            &anchors[0, 0, 0], &grid[0, 0], grid.shape[0], grid.shape[1], &out[0]
         )
-    return distances
+    return sums

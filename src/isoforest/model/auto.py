@@ -12,6 +12,7 @@ from isoforest._threads import run_chunks
 
 CHUNK_CELLS = 100_000  # a few milliseconds of work
 CACHE_LINE = 64
+MOST_FEATURES = 2**20
 
 
 def layout(n_features: int, n_groups: int) -> dict[str, tuple[type, tuple[int, ...]]]:
@@ -19,7 +20,7 @@ def layout(n_features: int, n_groups: int) -> dict[str, tuple[type, tuple[int, .
     return {
         "centre": (np.float64, (n_features,)),
         "spread": (np.float64, (n_features,)),
-        "anchors": (np.float32, (_auto.SET_SIZE, n_features, _auto.SETS)),
+        "anchors": (np.int16, (n_features, _auto.SET_SIZE, _auto.SETS)),
         "calibration": (np.float64, (3,)),
         "limits": (np.float32, (2, n_features)),
         "slopes": (np.float32, (2, n_features)),
@@ -43,9 +44,13 @@ class AutoModel:
             name: _checked_copy(name, arrays.get(name), dtype, shape)
             for name, (dtype, shape) in layout(self.n_features, self.n_groups).items()
         }
-        terms = self._arrays["terms"]
-        if not self.n_features or terms.min() < 0 or terms.max() >= self.n_features:
-            raise ValueError("the model has no features, or its relations name ones it lacks")
+        terms, anchors = self._arrays["terms"], self._arrays["anchors"]
+        if not 1 <= self.n_features <= MOST_FEATURES:
+            raise ValueError(f"the model must have 1 to {MOST_FEATURES:,} features")
+        if terms.min() < 0 or terms.max() >= self.n_features:
+            raise ValueError("the model's terms name features that it lacks")
+        if max(-int(anchors.min()), anchors.max()) > _auto.GRID_EDGE:
+            raise ValueError("the model's anchors lie off its grid")
         if self._arrays["spread"].min() <= 0:
             raise ValueError("the model's spread must be positive")
         self._kernel = _auto.Kernel(self._arrays)

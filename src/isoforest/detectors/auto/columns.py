@@ -41,7 +41,7 @@ def fit_scale(sample: NDArray[np.float64]) -> tuple[NDArray[np.float64], NDArray
 
 
 def fit_limits(
-    values: NDArray[np.float32], blank_shares: NDArray[np.float64]
+    values: NDArray[np.float32],
 ) -> tuple[NDArray[np.float64], NDArray[np.float64], NDArray[np.float64]]:
     """Return the limits and slopes, both (2, n_columns), and the points for a blank."""
     [middle] = quantiles(values, 0.5)
@@ -49,15 +49,9 @@ def fit_limits(
     # A side that never moves from the middle takes the other side's unit.
     units = np.array([low_unit, high_unit])
     units = np.maximum(np.where(units > 0, units, units[::-1]), NORMAL_SPREAD / 20)
-    blank = _overshoot_of_share(blank_shares)
-
-    # With many sparse columns it is ordinary for a row to hold something rare.
-    overshoot = np.maximum((-values - low) / units[0], (values - high) / units[1])
-    worst = np.where(np.isnan(values), blank, overshoot).max(axis=1)
-    free = max(FREE_OVERSHOOT, np.quantile(worst, 0.9, method="lower"))
-
-    limits = np.array([-low - free * units[0], high + free * units[1]])
-    return limits, OVERSHOOT_POINTS / units, OVERSHOOT_POINTS * np.maximum(blank - free, 0)
+    limits = np.array([-low - FREE_OVERSHOOT * units[0], high + FREE_OVERSHOOT * units[1]])
+    blank_overshoot = np.maximum(_rarity(np.isnan(values).mean(axis=0)) - FREE_OVERSHOOT, 0)
+    return limits, OVERSHOOT_POINTS / units, OVERSHOOT_POINTS * blank_overshoot
 
 
 def _tail(
@@ -70,10 +64,17 @@ def _tail(
     # The next value of a flag or a count is a long step away, but only as strange as it is rare.
     beyond = values > edge
     [step] = quantiles(np.where(beyond, values - edge, np.nan), 0.5)
-    step = np.minimum(step, 1.0)
-    return edge, np.maximum(unit, step / _overshoot_of_share(beyond.mean(axis=0)))
+    stuck = edge == shoulder
+    step_overshoot = np.where(stuck, _rarity(beyond.mean(axis=0) * stuck), np.inf)
+    return edge, np.maximum(unit, np.minimum(step, 1) / step_overshoot)
 
 
-def _overshoot_of_share(share: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Rate something by how rare it is: 1 for one row in 100, and 100 if it was never seen."""
+def _rarity(shares: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Turn the share of rows with some event in each column into an overshoot.
+
+    It is 1 for one row in 100, and 100 for what was never seen. Events at least as rare in other
+    columns count too: among many sparse columns, it is ordinary to hold something rare.
+    """
+    ordered = np.sort(shares)
+    share = np.cumsum(ordered)[np.searchsorted(ordered, shares, side="right") - 1]
     return 0.1 / np.sqrt(share + 1e-6)

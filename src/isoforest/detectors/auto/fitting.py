@@ -19,8 +19,6 @@ MISFIT_POINTS = 2.0
 # the strangest few rows are flagged.
 NEVER_FLAGGED, ALWAYS_FLAGGED, FLAGGED_SHARE = 2.4, 4.5, 0.044
 
-LARGEST_FLAGGED_GROUP = 0.18
-
 
 def fit_model(
     X: NDArray[np.floating], rng: np.random.Generator
@@ -29,16 +27,16 @@ def fit_model(
     sample = _sample(X, rng)
     centre, spread = fit_scale(sample)
     values = _auto.squash(sample, centre, spread)
-    filled = np.nan_to_num(values)
 
     # Tight groups would make each other look ordinary, so the rest is learned without them.
-    groups = find_groups(filled)
-    rest = np.ones(len(sample), bool)
+    groups, clustered = find_groups(np.nan_to_num(values))
+    flagged, held = np.zeros((2, len(sample)), bool)
     for group in groups:
-        rest &= ~group.members
-    anchors, distances, usual, unit = fit_anchors(filled[rest], rng)
-    limits, slopes, blank_points = fit_limits(values[rest], np.isnan(values).mean(axis=0))
-    terms, weights, tolerances = fit_relations(values[rest], distances)
+        (held if group.is_large else flagged)[group.members] = True
+    rest = values[~(flagged | held)]
+    anchors, distances, usual, unit = fit_anchors(rest, clustered, rng)
+    limits, slopes, blank_points = fit_limits(values[~flagged])
+    terms, weights, tolerances = fit_relations(rest, distances)
 
     arrays = {
         "centre": centre,
@@ -55,17 +53,15 @@ def fit_model(
         "group_weights": [],
         "group_scores": [],
     }
-    small = [group.members.mean() <= LARGEST_FLAGGED_GROUP for group in groups]
     scores = _model(arrays).score(sample)
-    for group, is_small in zip(groups, small, strict=True):
-        scores[group.members] = ALWAYS_FLAGGED if is_small else NEVER_FLAGGED
+    scores[flagged], scores[held] = ALWAYS_FLAGGED, NEVER_FLAGGED
     cut = np.quantile(scores, 1 - FLAGGED_SHARE)
     threshold = float(np.clip(cut, NEVER_FLAGGED, ALWAYS_FLAGGED))
 
-    flagged, held = (threshold + 1, np.finfo(np.float64).max), (threshold, threshold)
+    at_threshold, above = (threshold, threshold), (threshold + 1, np.finfo(np.float64).max)
     arrays["group_centres"] = [group.centre for group in groups]
     arrays["group_weights"] = [group.weights for group in groups]
-    arrays["group_scores"] = [flagged if is_small else held for is_small in small]
+    arrays["group_scores"] = [at_threshold if group.is_large else above for group in groups]
     return _model(arrays), threshold, [group.columns for group in groups]
 
 

@@ -12,8 +12,9 @@ from scipy.spatial.distance import cdist
 
 from isoforest.detectors.auto.columns import LARGEST_ORDINARY, NORMAL_SPREAD
 
-SEARCHED_ROWS, SEEDS, ATTEMPTS = 1024, 128, 48
+SEARCHED_ROWS, SEARCHED_CELLS, SEEDS, ATTEMPTS = 1024, 2**17, 128, 32
 FEWEST_MEMBERS, SMALLEST_SHARE, LARGEST_SHARE = 10, 0.03, 0.45
+LARGE_SHARE = 0.18
 GAP = 1.4  # how much further from its centre the other rows are than a cluster's own
 TIGHTNESS = 0.8  # a group's radius over the typical one, at most
 REMOTENESS = 1.7  # its distance from the others' median over their 98th percentile's, at least
@@ -25,33 +26,41 @@ class Cluster(NamedTuple):
     members: NDArray[np.bool_]
     columns: tuple[int, ...] = ()  # those that set it apart
 
+    @property
+    def is_large(self) -> bool:
+        """Whether it holds so many rows that it may be a legitimate minority."""
+        return self.members.mean() > LARGE_SHARE
 
-def find_groups(rows: NDArray[np.float32]) -> list[Cluster]:
-    """Return the groups among squashed rows that are in random order."""
-    searched = rows[:SEARCHED_ROWS].astype(np.float64)
-    if len(searched) * LARGEST_SHARE < FEWEST_MEMBERS:
-        return []
+
+def find_groups(rows: NDArray[np.float32]) -> tuple[list[Cluster], bool]:
+    """Return the groups, and whether most rows lie in clusters. The rows are in random order."""
+    searched = rows[: max(SEARCHED_CELLS // rows.shape[1], 2 * SEEDS)][:SEARCHED_ROWS].astype(float)
+    clusters = _clusters(searched) if len(searched) * LARGEST_SHARE >= FEWEST_MEMBERS else []
+    loose = _outside(clusters, len(searched))
+    clustered = bool(loose.mean() < 0.5)
+
+    # Squashing shrinks the outermost of many clusters, which would pass for tight.
+    points = np.sinh(np.clip(searched, -50, 50)) if clustered else searched
+    radii = np.empty(len(searched))
+    for members in [loose, *(cluster.members for cluster in clusters)]:
+        if members.any():
+            radii[members] = _radius(points[members])
+    tight = [c for c in clusters if radii[c.members][0] < TIGHTNESS * np.median(radii[~c.members])]
+    others = searched[_outside(tight, len(searched))]
+    if 2 * len(others) <= len(searched):
+        return [], clustered
+
     # Each value of a flag or of a one-hot code is apart from the others, which makes it no flood.
     graded = ((searched > searched.min(axis=0)) & (searched < searched.max(axis=0))).any(axis=0)
-    clusters = _clusters(searched)
-
-    radii = np.empty(len(searched))
-    loose = np.ones(len(searched), bool)
-    for cluster in clusters:
-        radii[cluster.members] = _radius(searched[cluster.members])
-        loose &= ~cluster.members
-    if loose.any():
-        radii[loose] = _radius(searched[loose])
-    tight = [c for c in clusters if radii[c.members][0] < TIGHTNESS * np.median(radii[~c.members])]
-
-    others = searched[~np.any([c.members for c in tight], axis=0)] if tight else searched
-    if 2 * len(others) <= len(searched):
-        return []
     groups = []
     for centre, weights, _, _ in tight:
         if columns := _remote_columns(centre, others, graded):
             groups.append(Cluster(centre, weights, _reach(rows, centre, weights) <= 1, columns))
-    return groups
+    return groups, clustered
+
+
+def _outside(clusters: list[Cluster], n_rows: int) -> NDArray[np.bool_]:
+    return ~np.any([np.zeros(n_rows, bool), *(cluster.members for cluster in clusters)], axis=0)
 
 
 def _clusters(rows: NDArray[np.float64]) -> list[Cluster]:
@@ -60,7 +69,7 @@ def _clusters(rows: NDArray[np.float64]) -> list[Cluster]:
     gaps = np.array([_widest_gap(distances)[0] for distances in around])
     clusters, taken, attempts = [], np.zeros(len(rows), bool), 0
     for seed in np.argsort(-gaps, kind="stable"):
-        if gaps[seed] < 1.1 or attempts == ATTEMPTS:
+        if attempts == ATTEMPTS:
             break
         if taken[seed]:
             continue
@@ -73,20 +82,24 @@ def _clusters(rows: NDArray[np.float64]) -> list[Cluster]:
 
 
 def _grow(rows: NDArray[np.float64], centre: NDArray[np.float64]) -> Cluster | None:
-    """Cut at the widest gap around `centre`, then recentre and measure in the others' spread."""
-    weights = np.full(len(centre), 1 / NORMAL_SPREAD)
-    for _ in range(3):
-        reach = _reach(rows, centre, weights)
-        members = reach <= _widest_gap(np.sort(reach))[1]
+    """Cut at the widest gap around `centre`, recentre and reweigh, until the gap is clear."""
+    reach = _reach(rows, centre, np.full(len(centre), 1 / NORMAL_SPREAD))
+    members = reach <= _widest_gap(np.sort(reach))[1]
+    for step in range(5):
         centre = np.median(rows[members], axis=0)
         # The farther half holds no members, even while the cut has found only some of them.
-        weights = 1 / _spread(rows[reach >= np.median(reach)])
-    reach = _reach(rows, centre, weights)
-    gap, radius = _widest_gap(np.sort(reach))
-    members = reach <= radius
-    if gap < GAP or members.sum() < FEWEST_MEMBERS or members.mean() > LARGEST_SHARE:
-        return None
-    return Cluster(centre, weights / radius, members)
+        others = rows[reach >= np.median(reach)]
+        weights = 1 / _spread(others)
+        if step >= 2:
+            # A gap in a few columns is blurred by the others, unless those few count for more.
+            emphasis = np.minimum(1 + np.abs(centre - others.mean(axis=0)) * weights, 6)
+            weights *= emphasis / emphasis.mean()
+        reach = _reach(rows, centre, weights)
+        gap, radius = _widest_gap(np.sort(reach))
+        members = reach <= radius
+        if step and gap >= GAP and FEWEST_MEMBERS <= members.sum() <= LARGEST_SHARE * len(rows):
+            return Cluster(centre, weights / radius, members)
+    return None
 
 
 def _widest_gap(distances: NDArray[np.float64]) -> tuple[float, float]:

@@ -2,6 +2,8 @@
 #ifndef ISOFOREST_AUTO_BATCH_H
 #define ISOFOREST_AUTO_BATCH_H
 
+#include <stddef.h>
+
 #include "auto.h"
 
 /* A float32 or float64 matrix in any layout. */
@@ -39,25 +41,23 @@ ISF_INLINE void isf_auto_share_out(double *shares, size_t d, double total) {
         for (size_t j = 0; j < d; j++) shares[j] *= total / sum;
 }
 
-/* Writes each column's squared gap to the nearest anchors, and what isf_auto_nearest would. */
-ISF_INLINE void isf_auto_blame_distance(const isf_auto *model, const float *filled, float *nearest,
-                                        double *out) {
-    const size_t d = model->n_features;
-    float distances[ISF_AUTO_SETS];
-    int32_t chosen[ISF_AUTO_SETS] = {0};
-    for (int set = 0; set < ISF_AUTO_SETS; set++) nearest[set] = FLT_MAX;
-    for (int32_t k = 0; k < ISF_AUTO_SET_SIZE; k++) {
-        isf_auto_distances(model->anchors + k * d * ISF_AUTO_SETS, d, filled, distances);
-        for (int set = 0; set < ISF_AUTO_SETS; set++) {
-            chosen[set] = distances[set] < nearest[set] ? k : chosen[set];
-            nearest[set] = distances[set] < nearest[set] ? distances[set] : nearest[set];
+/* Writes the square of each column's part in the distance to the nearest anchors. */
+ISF_INLINE void isf_auto_blame_distance(const isf_auto *model, const int16_t *grid,
+                                        const uint32_t *distances, double *out) {
+    uint32_t nearest[ISF_AUTO_SETS], least[ISF_AUTO_SETS];
+    for (uint32_t set = 0; set < ISF_AUTO_SETS; set++) nearest[set] = set, least[set] = UINT32_MAX;
+    for (uint32_t first = 0; first < ISF_AUTO_ANCHORS; first += ISF_AUTO_SETS)
+        for (uint32_t set = 0; set < ISF_AUTO_SETS; set++) {
+            const uint32_t distance = (distances + first)[set];
+            nearest[set] = distance < least[set] ? first + set : nearest[set];
+            least[set] = distance < least[set] ? distance : least[set];
         }
-    }
-    for (size_t j = 0; j < d; j++) {
-        double gap = 0.0;
+    for (size_t j = 0; j < model->n_features; j++) {
+        const int16_t *anchors = model->anchors + j * ISF_AUTO_ANCHORS;
+        int gap = 0;
         for (int set = 0; set < ISF_AUTO_SETS; set++)
-            gap += fabsf(filled[j] - model->anchors[(chosen[set] * d + j) * ISF_AUTO_SETS + set]);
-        out[j] = gap * gap;
+            gap += isf_auto_gap(grid[j], anchors[nearest[set]]);
+        out[j] = (double)gap * gap;
     }
 }
 
@@ -81,16 +81,16 @@ ISF_INLINE double isf_auto_blame_misfit(const isf_auto *model, const float *valu
 }
 
 /* Shares a prepared row's score, if it is positive, among the columns. `spare` holds d numbers. */
-ISF_INLINE void isf_auto_explain(const isf_auto *model, const float *values, const float *filled,
+ISF_INLINE void isf_auto_explain(const isf_auto *model, const float *values, const int16_t *grid,
                                  double *spare, double *out) {
     const size_t d = model->n_features;
-    float nearest[ISF_AUTO_SETS], copy[ISF_AUTO_SETS];
-    isf_auto_blame_distance(model, filled, nearest, out);
-    memcpy(copy, nearest, sizeof copy);
-    const double score = isf_auto_combine(model, values, filled, copy);
+    uint32_t distances[ISF_AUTO_ANCHORS];
+    isf_auto_distances(model->anchors, d, grid, distances);
+    const double distance = isf_auto_distance_points(model, distances);
+    const double score = isf_auto_combine(model, values, distance);
 
+    isf_auto_blame_distance(model, grid, distances, out);
     /* Never quite 0: a group can lift a row that earned no points, and distance says why. */
-    const double distance = isf_auto_distance_points(model, nearest);
     isf_auto_share_out(out, d, distance > 1e-9 ? distance : 1e-9);
     const double misfit = isf_auto_blame_misfit(model, values, spare);
     isf_auto_share_out(spare, d, isf_auto_misfit_points(model, misfit));
@@ -102,28 +102,29 @@ ISF_INLINE void isf_auto_explain(const isf_auto *model, const float *values, con
 ISF_INLINE void isf_auto_run_body(const isf_auto *model, const isf_auto_rows *rows,
                                   isf_auto_task task, double *work, double *out) {
     const size_t d = model->n_features;
-    float *values = (float *)(work + d), *filled = values + d;
+    float *values = (float *)(work + d);
+    int16_t *grid = (int16_t *)(values + d);
     for (size_t i = 0; i < rows->n_rows; i++) {
         isf_auto_load(rows, i, d, work);
         if (task == ISF_AUTO_SCORE) {
-            out[i] = isf_auto_score(model, work, values);
+            out[i] = isf_auto_score(model, work, values, grid);
             continue;
         }
-        isf_auto_prepare(model, work, values, filled);
+        isf_auto_prepare(model, work, values, grid);
         if (task == ISF_AUTO_GROUP)
-            out[i] = isf_auto_group(model, filled);
+            out[i] = isf_auto_group(model, values);
         else
-            isf_auto_explain(model, values, filled, work, out + i * d);
+            isf_auto_explain(model, values, grid, work, out + i * d);
     }
 }
 
-/* `filled` is (n, d) and `out` is (n, SETS). */
-ISF_INLINE void isf_auto_nearest_body(const float *anchors, const float *filled, size_t n, size_t d,
-                                      float *out) {
-    float nearest[ISF_AUTO_SETS];
+/* Writes isf_auto_sum_of_nearest for each of n rows that are already on the grid. */
+ISF_INLINE void isf_auto_nearest_body(const int16_t *anchors, const int16_t *grid, size_t n,
+                                      size_t d, double *out) {
+    uint32_t distances[ISF_AUTO_ANCHORS];
     for (size_t i = 0; i < n; i++) {
-        isf_auto_nearest(anchors, d, filled + i * d, nearest);
-        memcpy(out + i * ISF_AUTO_SETS, nearest, sizeof nearest);
+        isf_auto_distances(anchors, d, grid + i * d, distances);
+        out[i] = (double)isf_auto_sum_of_nearest(distances);
     }
 }
 
@@ -132,9 +133,9 @@ ISF_INLINE void isf_auto_nearest_body(const float *anchors, const float *filled,
                                            isf_auto_task task, double *work, double *out) {       \
         isf_auto_run_body(model, rows, task, work, out);                                          \
     }                                                                                             \
-    target static void isf_auto_nearest_##name(const float *anchors, const float *filled,         \
-                                               size_t n, size_t d, float *out) {                  \
-        isf_auto_nearest_body(anchors, filled, n, d, out);                                        \
+    target static void isf_auto_nearest_##name(const int16_t *anchors, const int16_t *grid,       \
+                                               size_t n, size_t d, double *out) {                 \
+        isf_auto_nearest_body(anchors, grid, n, d, out);                                          \
     }
 
 ISF_AUTO_KERNELS(portable, )
@@ -143,7 +144,7 @@ ISF_AUTO_KERNELS(avx512, ISF_TARGET_AVX512)
 
 typedef struct {
     void (*run)(const isf_auto *, const isf_auto_rows *, isf_auto_task, double *, double *);
-    void (*nearest)(const float *, const float *, size_t, size_t, float *);
+    void (*nearest)(const int16_t *, const int16_t *, size_t, size_t, double *);
 } isf_auto_kernel;
 
 /* Indexed by isf_level. */
