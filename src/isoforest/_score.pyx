@@ -110,6 +110,10 @@ cdef class Kernel:
             raise MemoryError
         return out
 
+    def score_of(self, double total):
+        """Return the score of a row whose fixed-point path lengths add up to `total`."""
+        return isf_score_of(total, self.walk.view.typical)
+
     def score_one(self, row):
         """Return the score of one row, a sequence of numbers. Keeps the GIL, being so short."""
         if type(row) is not ndarray or row.dtype is not FLOAT64:

@@ -77,7 +77,7 @@ const char *const {name}_features[{NAME}_N_FEATURES] = {{
 }};
 
 double {name}_score(const double *row) {{
-    {work_type} work[{n_work}];
+    {work_type} work[{n_work}] = {{0}};
     return {struct}_score(&{name}_model, row, work);
 }}
 """

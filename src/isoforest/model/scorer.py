@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from isoforest._cells import is_missing
 from isoforest.model.kinds import Fitted, fitted_of
 
 _FLOAT64, _FLOAT32 = np.dtype(np.float64), np.dtype(np.float32)
@@ -74,26 +75,28 @@ class Scorer:
 
     def _as_matrix(self, X: Any) -> NDArray[Any]:
         width = self._model.n_features
-        if type(X) is np.ndarray:
-            pass
-        elif isinstance(X, Sequence):
-            X = [self._in_order(row) for row in X] or np.empty((0, width))
-        elif self.columns and (names := _column_names(X)) is not None:
-            X = np.stack([_as_floats(cells) for cells in self._pick(X, names)]).T
-        X = _as_floats(X)
+        if type(X) is not np.ndarray or X.dtype is not _FLOAT64:
+            if isinstance(X, Sequence):
+                X = [self._in_order(row) for row in X] or np.empty((0, width))
+            elif (columns := self._in_order(X)) is not X:
+                X = np.stack([_as_floats(cells) for cells in columns]).T
+            X = _as_floats(X)
         if X.ndim != 2 or X.shape[1] != width:
             raise ValueError(f"expected rows of {width} values, not an array of shape {X.shape}")
         return X
 
-    def _in_order(self, row: Any) -> Any:
-        return self._pick(row, row) if self.columns and hasattr(row, "keys") else row
-
-    def _pick(self, source: Any, names: Any) -> list[Any]:
-        columns = self.columns or ()
-        if missing := [repr(name) for name in columns if name not in names]:
+    def _in_order(self, source: Any) -> Any:
+        """Return a row's values or a table's columns in the model's order, if both have names."""
+        if self.columns is None:
+            if isinstance(source, dict):
+                raise ValueError("the model was fitted on columns without names: give a list")
+            return source
+        if (names := _names_in(source)) is None:
+            return source
+        if missing := [repr(name) for name in self.columns if name not in names]:
             many = "s" if len(missing) > 1 else ""
             raise ValueError(f"the model needs the missing column{many} {', '.join(missing)}")
-        return [source[name] for name in columns]
+        return [source[name] for name in self.columns]
 
     def __getstate__(self) -> Fitted:
         return Fitted(self._model, self.threshold, self.columns)
@@ -108,11 +111,13 @@ class Scorer:
         self._score_one: Callable[[Any], float] = direct.score_one
 
 
-def _column_names(table: Any) -> Any:
-    """Return the names in a dict of columns or a data frame, or else None."""
-    if hasattr(table, "keys"):
-        return table.keys()
-    return getattr(table, "column_names", None) or getattr(table, "columns", None)
+def _names_in(source: Any) -> Any:
+    """Return the names in a mapping, a data frame or a record array, or else None."""
+    if hasattr(source, "keys"):
+        return source.keys()
+    if isinstance(source, np.ndarray | np.void):
+        return source.dtype.names
+    return getattr(source, "column_names", None) or getattr(source, "columns", None)
 
 
 def _as_record(row: Any) -> Any:
@@ -126,11 +131,11 @@ def _as_floats(values: Any) -> NDArray[Any]:
     array = np.asanyarray(values)
     if type(array) is np.ndarray and (array.dtype is _FLOAT64 or array.dtype is _FLOAT32):
         return array
-    if isinstance(values, dict) or (array.ndim == 1 and array.size and type(array[0]) is dict):
-        raise ValueError("the model was fitted on columns without names: give values in order")
     if array.dtype.kind not in "biufOU":
         raise ValueError(f"the model takes numbers, not {array.dtype}")
     try:
+        if array.dtype == object:
+            array = np.where(np.frompyfunc(is_missing, 1, 1)(array), np.nan, array)
         floats = array.astype(np.float64)
     except (TypeError, ValueError, OverflowError) as error:
         raise ValueError(f"the model takes numbers: {error}") from None

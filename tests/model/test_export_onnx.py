@@ -1,0 +1,55 @@
+import json
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import isoforest
+from tests.model.fitted import FORESTS, NAMES, fitted, probe_rows, scores_of
+
+onnx = pytest.importorskip("onnx")
+onnxruntime = pytest.importorskip("onnxruntime")
+
+
+def session_of(model, folder):
+    path = str(folder / "model.onnx")
+    isoforest.export_onnx(model, path)
+    onnx.checker.check_model(path, full_check=True)
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    return onnxruntime.InferenceSession(path, options)
+
+
+@pytest.mark.parametrize("name", FORESTS)
+def test_onnxruntime_agrees(tmp_path, name):
+    forest = fitted(name)
+    cuts = forest.model_.cut[:, None].repeat(4, axis=1)  # ties, and the floats next to them
+    X = np.vstack([probe_rows(), cuts, np.nextafter(cuts, -np.inf)])
+    session = session_of(forest, tmp_path)
+    for rows in X, X[:1]:
+        scores, flags = session.run(["anomaly_score", "is_outlier"], {"X": rows})
+        assert_allclose(scores, scores_of(forest, rows), rtol=1e-15)
+        assert_array_equal(flags, scores_of(forest, rows) > forest.threshold_)
+
+
+def test_a_row_that_ties_with_the_threshold_is_flagged_as_we_flag_it(tmp_path):
+    X = probe_rows()[:15]
+    forest = isoforest.IsolationForest(n_estimators=10, random_state=0).fit(X)
+    for score in forest.anomaly_score(X):
+        for forest.threshold_ in score, np.nextafter(score, 0):
+            (flags,) = session_of(forest, tmp_path).run(["is_outlier"], {"X": X})
+            assert_array_equal(flags, forest.predict(X) == -1)
+
+
+def test_metadata_names_the_columns_and_the_threshold(tmp_path):
+    fitted("named").save(tmp_path / "model.isf")
+    metadata = session_of(tmp_path / "model.isf", tmp_path).get_modelmeta().custom_metadata_map
+    assert json.loads(metadata["columns"]) == NAMES
+    assert float(metadata["threshold"]) == fitted("named").threshold_
+
+
+@pytest.mark.parametrize("name", ["auto", "table forest"])
+def test_other_models_are_refused(tmp_path, name):
+    with pytest.raises(ValueError, match="only an IsolationForest"):
+        isoforest.export_onnx(fitted(name), tmp_path / "model.onnx")
+    assert not any(tmp_path.iterdir())
