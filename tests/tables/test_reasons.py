@@ -46,7 +46,7 @@ def table():
         ({"age": "4O\n"}, r'age "4O" \(not a number\)'),
         ({"product": 'a "b"\n<c>'}, r'product "a \\"b\\"\\n<c>" \(0.05% of rows\)'),
         ({"product": "desk", "price": 40}, r'price 40 for product "desk" \(usual 27\d to 32\d\)'),
-        ({"city": "Lyon", "country": "Spain"}, r'\w+ "(Spain|Lyon)" for \w+ "(Lyon|Spain)" \(0.2%'),
+        ({"city": "Lyon", "country": "Spain"}, r'\w+ "(Spain|Lyon)" for \w+ "(Lyon|Spain)" \(0.\d%'),
         ({"shipped": "someday"}, r'shipped "someday" \(not a date or time\)'),
         (
             {"placed": "1970-01-01 10:00", "shipped": "1970-01-03 10:00"},

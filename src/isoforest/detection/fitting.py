@@ -19,7 +19,7 @@ from isoforest.tables.meaning import Meaning, learn_columns, learn_label
 from isoforest.tables.source import Frame
 
 RESULT_COLUMNS = ("anomaly_score", "is_outlier", "reason")
-PENALTY_WEIGHT = 8.0  # in units of AutoDetector's score
+PENALTY_WEIGHT = 6.0  # in units of AutoDetector's score
 FEWEST_ROWS = 3
 
 

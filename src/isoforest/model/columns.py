@@ -21,10 +21,9 @@ def category_key(cell: object) -> str:
             return ""
         cell = str(cell)
     key = " ".join(normalize("NFKC", cell).casefold().split())
+    key = key.rstrip(". ") or key
     # Whole numbers gain ".0" in a column that pandas has found a blank in.
-    if key.endswith(".0") and key[:-2].lstrip("-").isdigit():
-        return key[:-2]
-    return key.removesuffix(".") or key
+    return key[:-2] if key.endswith(".0") and key[:-2].lstrip("-").isdigit() else key
 
 
 @dataclass(frozen=True)
@@ -72,7 +71,14 @@ class CategoryColumn:
                     codes = dict.fromkeys(words, code) | codes
         return codes
 
+    @cached_property
+    def _spelled(self) -> dict[str, float]:
+        """The code of each category as it is usually spelled, which saves making its key."""
+        return {text: self.codes[category_key(text)] for text in self.categories}
+
     def read(self, cell: object) -> float:
+        if type(cell) is str and cell in self._spelled:
+            return self._spelled[cell]
         return self.codes.get(category_key(cell), float(len(self.categories)))
 
 

@@ -32,7 +32,7 @@ class Style(Enum):
 
 def learn_encoding(meaning: Meaning, style: Style, *, label_last: bool = False) -> Encoding:
     """Learn the checks. With `label_last`, the last column's code is the last feature."""
-    columns, values = meaning.columns, meaning.values
+    columns, values, n_rows = meaning.columns, meaning.values, len(meaning.values[0])
     kinds: dict[str, list[int]] = {kind: [] for kind in ("number", "time", "category")}
     for index, column in enumerate(columns[: len(columns) - label_last]):
         kinds[column.kind].append(index)
@@ -65,19 +65,25 @@ def learn_encoding(meaning: Meaning, style: Style, *, label_last: bool = False) 
             raise ValueError("this method needs columns of numbers, and the table has none")
         if label_last:
             checks.append(learn_identity(len(columns) - 1, *codes[len(columns) - 1]))
-        return Encoding(columns, checks, len(checks), len(values[0]))
+        return Encoding(columns, checks, len(checks), n_rows)
 
     partners = {index: codes[index] for index in kinds["category"][:MOST_PARTNERS]}
     joint: list[Check | None] = []
     joint += [learn_range_by_group(check, values[check.column], partners) for check in numbers]
     joint += [learn_pairs(index, partners) for index in partners]
-    features = [check for check in checks if _varies(check)] or (checks + timelines)[:1]
+    features = [check for check in checks if _is_telling(check, n_rows)]
+    features = features or (checks + timelines)[:1]
     rest = [check for check in (*checks, *timelines, *joint) if check and check not in features]
-    return Encoding(columns, features + rest, len(features), len(values[0]))
+    return Encoding(columns, features + rest, len(features), n_rows)
 
 
-def _varies(check: Check) -> bool:
-    return isinstance(check, Range) or bool(check.features[check.shares > 0].any())
+def _is_telling(check: Check, n_rows: int) -> bool:
+    """Return whether a check's feature varies, and by more than the chance in small counts."""
+    if isinstance(check, Range):
+        return True
+    seen = check.shares > 0
+    is_sparse = check.kind == "category" and seen.sum() > max(n_rows / 10, 20)
+    return bool(check.features[seen].any()) and not is_sparse
 
 
 def _gaps(times: list[int], values: list[NDArray[np.float64]], plain: bool) -> Iterator[Range]:

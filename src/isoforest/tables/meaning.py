@@ -101,9 +101,9 @@ def learn_categories(series: Series) -> tuple[CategoryColumn, NDArray[np.float64
     distinct, places = distinct_cells(series)
     if any(isinstance(cell, list | dict | bytes | np.ndarray) for cell in distinct[:GLANCE]):
         raise UnusableColumnError("it holds lists, records or bytes")
+    if len(distinct) > MOST_CATEGORIES:
+        raise UnusableColumnError(_why_too_varied(list(map(str, distinct[:GLANCE]))))
     cells = sorted(zip(distinct, np.bincount(places).tolist(), strict=True), key=lambda c: -c[1])
-    if len(cells) > 3 * MOST_CATEGORIES:
-        raise UnusableColumnError(_why_too_varied([str(cell) for cell, _ in cells[:GLANCE]]))
     keys = [category_key(cell) for cell, _ in cells]
     if is_yes_or_no(keys):
         keys = [next((words[0] for words in YES_OR_NO if key in words), "") for key in keys]
@@ -268,7 +268,7 @@ def _repeating_categories(series: Series) -> tuple[CategoryColumn, NDArray[np.fl
     filled = np.array([bool(text) for text in column.categories])
     if not filled.any():
         raise UnusableColumnError("it is empty")
-    if filled.sum() > min(max(filled[codes.astype(np.intp)].sum() / 2, 2), MOST_CATEGORIES):
+    if filled.sum() > max(filled[codes.astype(np.intp)].sum() / 2, 2):
         raise UnusableColumnError(_why_too_varied(column.categories[:GLANCE]))
     return column, codes
 

@@ -15,7 +15,8 @@ from isoforest.tables import wording
 
 MOST_CAUSES = 3
 RARE = 0.05  # the share of rows below which a category is worth a mention on its own
-COMBINATION = "(each is ordinary, but the combination is odd)"
+ODD_IN_ROW = " (ordinary, but not with the rest of the row)"
+ODD_TOGETHER = " (each is ordinary, but the combination is odd)"
 
 
 # Returns a column's cells, as the table has them, in some of the rows being explained.
@@ -37,17 +38,20 @@ def write_reasons(
     """Write a line for each row, given what each feature adds to its score."""
     odd = _is_odd_alone(encoding, values, encoded)
     causes = _choose_causes(encoding, encoded.surprises, contributions)
+    named = causes != NONE
+    alone = np.take_along_axis(odd, causes, 1) & named
     phrases = np.full(causes.shape, "", object)
-    alone = np.take_along_axis(odd, causes, 1) & (causes != NONE)
-    together = ~alone & (causes != NONE)
-    for k in np.unique(causes[causes != NONE]).tolist():
-        check = encoding.checks[k]
+    for k in np.unique(causes[named]).tolist():
         at, place = np.nonzero(causes == k)
+        check = encoding.checks[k]
         phrases[at, place] = _Phrases(encoding, check, cells, values, at).write(odd[at, k])
-    lines = [
-        _join(*row) for row in zip(phrases.tolist(), alone.tolist(), together.tolist(), strict=True)
-    ]
-    return Reasons(lines, causes)
+
+    # Whole columns of text are joined at once: first what is odd alone, then the combination.
+    n_together = (named & ~alone).sum(1)
+    ending = np.array(["", ODD_IN_ROW, ODD_TOGETHER], object)[np.minimum(n_together, 2)]
+    together = _joined(np.where(alone, "", phrases), [" with ", " and "]) + ending
+    lines = _joined(np.c_[np.where(alone, phrases, ""), together], ["; "])
+    return Reasons(lines.tolist(), causes)
 
 
 def write_class_reasons(
@@ -84,15 +88,15 @@ def write_class_reasons(
     return Reasons(lines, causes)
 
 
-def _join(phrases: list[str], alone: list[bool], together: list[bool]) -> str:
-    parts = [phrase for phrase, keep in zip(phrases, alone, strict=True) if keep]
-    if True in together:
-        rest = [phrase for phrase, keep in zip(phrases, together, strict=True) if keep]
-        if len(rest) > 1:
-            parts.append(f"{' with '.join([rest[0], ' and '.join(rest[1:])])} {COMBINATION}")
-        else:
-            parts.append(f"{rest[0]} (ordinary, but not with the rest of the row)")
-    return "; ".join(parts)
+def _joined(texts: NDArray[np.object_], links: list[str]) -> NDArray[np.object_]:
+    """Join the texts of each row that are not empty by `links`, the last of which repeats."""
+    result, count = texts[:, 0].copy(), (texts[:, 0] != "").astype(np.intp)
+    before = np.array(["", *links], object)
+    for column in texts.T[1:]:
+        rows = np.flatnonzero(column != "")
+        result[rows] += before[np.minimum(count[rows], len(links))] + column[rows]
+        count[rows] += 1
+    return result
 
 
 def _is_odd_alone(
@@ -180,7 +184,7 @@ class _Phrases:
         column = self.encoding.columns[index]
         cells = self.cells(column.name, self.at)
         if column.kind == "category":
-            shown = [wording.category(cell) for cell in cells]
+            shown = list(map(wording.category, cells))
         else:
             shown = list(map(wording.measure, cells, self.values[index].tolist()))
         return [f"{column.name} {text}" for text in shown]

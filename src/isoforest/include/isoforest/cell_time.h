@@ -136,7 +136,7 @@ static inline double isf_read_time(const isf_text *text, isf_date_order order) {
         } else if (after_clock && (*c == '+' || *c == '-') && isf_is_digit(c[1])) {
             if (!isf_take_offset(&c, &parts)) return INFINITY;
             after_clock = 0;
-        } else if (*c & 0x80 || strchr("-/ .,:", *c)) {
+        } else if ((*c >= ',' && *c <= '/') || *c == ' ' || *c == ':' || *c & 0x80) {
             dots += *c++ == '.';
         } else {
             return INFINITY;
