@@ -7,7 +7,6 @@ from isoforest._cpu import kernel_level
 from cpython.mem cimport PyMem_Calloc, PyMem_Free
 
 cdef extern from "isoforest/checks.h" nogil:
-    const double ISF_NOTABLE
     ctypedef enum isf_check_kind:
         ISF_RANGE
     ctypedef struct isf_tail:
@@ -24,6 +23,7 @@ cdef extern from "isoforest/checks.h" nogil:
     ctypedef struct isf_check_job:
         const isf_check *checks
         int n_checks, n_features
+        double notable
         Py_ssize_t n_rows
         const double *values
         double *features
@@ -33,7 +33,6 @@ cdef extern from "isoforest/checks.h" nogil:
     int isf_lookup_code(isf_check_kind kind, double value, int n_codes)
     void isf_run_checks(const isf_check_job *job, int level)
 
-NOTABLE = ISF_NOTABLE
 KINDS = ("range", "category", "time of day", "day of week")  # in the order of isf_check_kind
 
 
@@ -70,9 +69,10 @@ cdef class Checker:
     cdef tuple owners  # of the tables that `checks` points into
     cdef isf_check *checks
     cdef int n_columns, n_checks, n_features
+    cdef double notable
 
-    def __cinit__(self, tuple checks, int n_columns, int n_features):
-        self.owners = checks
+    def __cinit__(self, tuple checks, int n_columns, int n_features, double notable):
+        self.owners, self.notable = checks, notable
         self.n_columns, self.n_checks, self.n_features = n_columns, len(checks), n_features
         self.checks = <isf_check *>PyMem_Calloc(len(checks), sizeof(isf_check))
         if not self.checks:
@@ -108,7 +108,7 @@ cdef class Checker:
         results = np.empty((n_results, n_rows))
         cdef double[:, ::1] out = results
         cdef isf_check_job job = isf_check_job(
-            self.checks, self.n_checks, self.n_features, n_rows, NULL, NULL, NULL, NULL
+            self.checks, self.n_checks, self.n_features, self.notable, n_rows, NULL, NULL, NULL, NULL
         )
         cdef int level = kernel_level()
         if n_rows:
@@ -131,7 +131,7 @@ cdef class Checker:
         for i in range(self.n_columns):
             at[self.n_features + i] = values[i]
         cdef isf_check_job job = isf_check_job(
-            self.checks, self.n_checks, self.n_features, 1,
+            self.checks, self.n_checks, self.n_features, self.notable, 1,
             &at[self.n_features], &at[0], NULL, &penalty,
         )
         isf_run_checks(&job, 0)

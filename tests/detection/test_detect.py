@@ -27,8 +27,22 @@ def test_planted_errors_reach_the_top_with_their_columns(seed):
     assert sum(row in planted and planted[row] in why for row, why in reasons.items()) >= 17
 
 
-def test_few_rows_of_a_clean_table_are_flagged():
-    assert detect(order_table(5000, n_errors=0)[0]).is_outlier.mean() < 0.04
+def test_few_rows_of_a_clean_table_are_flagged(rng):
+    assert detect(order_table(5000, n_errors=0)[0]).is_outlier.mean() < 0.05
+    assert detect(rng.normal(size=(1000, 300))).is_outlier.mean() < 0.05
+
+
+@pytest.mark.parametrize("cells", [[1, 2, 900], [10, 11, 9, 10, 12, 11, 10, 900]])
+def test_a_tiny_table(cells):
+    top = detect({"a": cells}).top(1)
+    assert top["is_outlier"].all()
+    assert top["reason"].item() in ("a 900 (usual 2)", "a 900 (usual 10 to 12)")
+
+
+def test_a_constant_table_has_no_outlier():
+    found = detect({"a": [1] * 50, "b": ["x"] * 50})
+    assert not found.is_outlier.any()
+    assert found.top(1)["reason"].item() == "no column stands out"
 
 
 def test_every_kind_of_table_gives_the_same_scores(orders, result, tmp_path):

@@ -57,6 +57,12 @@ def test_a_column_reads_as_its_cells_do(backend, has_arrow, monkeypatch):
         np.testing.assert_array_equal(found, expected, str(cells.type))
 
 
+def test_pandas_intervals_are_categories():
+    batch = nw.from_native(pd.DataFrame({"x": pd.cut([1, 7, 2], [0, 5, 10])}))
+    column = CategoryColumn("x", ["(5, 10]", "(0, 5]"])
+    assert values.read_values([column], batch).tolist() == [[1, 0, 1]]
+
+
 def test_a_pandas_column_may_mix_types():
     cells = ["1"] * 200 + [2.5, None, "oops", pd.NA]
     batch = nw.from_native(pd.DataFrame({"x": pd.Series(cells, dtype=object)}))

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict
+from math import log10
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -34,7 +35,9 @@ class Encoding:
         for check in checks:
             _verify(check, self.columns)
         self._readers = [(column.name, cell_reader(column)) for column in columns]
-        self._checker = Checker(self.checks, len(columns), n_features)
+        # The surprise from which a row pays a penalty. With many checks, chance alone passes 3.
+        self.notable = max(3.0, round(1.4 + log10(len(checks)), 1))
+        self._checker = Checker(self.checks, len(columns), n_features, self.notable)
 
     def require(self, names: Collection[str]) -> None:
         """Raise ValueError unless every column is among `names`."""

@@ -31,7 +31,10 @@ FEWEST_TO_TELL = 10  # rows, below which a run of whole numbers may be chance
 # Spreadsheet days, YYYYMMDD, and Unix time in seconds, milli-, micro- and nanoseconds.
 TIME_NUMBERS = [(3e4, 6e4), (1.9e7, 2.1e7), *((5e8 * k, 3e9 * k) for k in (1, 1e3, 1e6, 1e9))]
 
-ID_NAME = re.compile(r"(^| )(id|uuid|key|code|sku|zip|zipcode|postcode|phone)$")
+ID_NAME = re.compile(
+    r"(^| )(id|uuid|key|code|sku|zip|zipcode|postcode|phone|category|type|status)$"
+    r"|^(product|item|store|shop|region|customer|user|account)$"
+)
 NUMBERING_NAME = re.compile(r"(^| )(no|nr|num|number|index|idx)$|#$")  # ids if they never repeat
 TIME_NAME = re.compile(r"(^| )(time|date|datetime|timestamp|epoch|created|updated|ts)( |$)| at$")
 # "%", "°c", "kg", "km/h", "m2" or "us$", but not the rest of "10-20" or "12 High St, Leeds".
@@ -148,7 +151,8 @@ def _readings(series: Series) -> list[Reading]:
     candidates: list[Column]
     times: list[Column] = [TimeColumn(name, False), TimeColumn(name, True)]
     if dtype.is_numeric() or dtype == nw.Duration:
-        candidates = [NumberColumn(name), NumberColumn(name, ",")]
+        unit = "s" if dtype == nw.Duration else ""
+        candidates = [NumberColumn(name, mark, unit) for mark in ".,"]
     elif dtype.is_temporal():
         candidates = times
     elif dtype in (nw.String, nw.Object):
@@ -241,7 +245,7 @@ def _reconsider(
     column: NumberColumn, values: NDArray[np.float64], series: Series, total_rows: int
 ) -> Reading:
     """Tell numbers that measure something from those that name, count rows or stand for times."""
-    numbers = values[np.isfinite(values)]
+    numbers = values[np.isfinite(values)].clip(-1e300, 1e300)
     words = re.sub(r"(?<=[a-z])(?=[A-Z])|[_\W]+(?<!#)", " ", column.name).lower().strip()
     middle = np.median(numbers)
     if TIME_NAME.search(words) and any(low < middle < high for low, high in TIME_NUMBERS):

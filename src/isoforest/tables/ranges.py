@@ -110,8 +110,10 @@ def _knee(numbers: Floats) -> float:
     positive = numbers[numbers > 0]
     if low < 0 or high - middle <= 1.5 * (middle - low):
         return 0.0
-    # Where zero is usual it must stay close to the other values; where it is not, far from them.
-    return _at(positive, 0.5) if low == 0 else low / 10
+    if low > 0:
+        return low / 10  # so that zero is far from every usual value
+    typical = _at(positive, 0.5)  # the zeros alone can make a short tail look long
+    return typical if high > 5 * typical else 0.0
 
 
 def _negative_surprise(numbers: Floats) -> float:
@@ -127,7 +129,8 @@ def _negative_surprise(numbers: Floats) -> float:
 def _limits(ordered: Floats, noise: float) -> dict[str, Any]:
     """Return the fields of a Range that describe sorted values, good to within `noise`."""
     edge, decade, jump = _upper_tail(-ordered[::-1], noise)
-    usual = _at(ordered, 0.05), _at(ordered, 0.95)
+    share = min(max(0.05, 1 / len(ordered)), 0.5)  # in a tiny table, still not the extremes
+    usual = _at(ordered, share), _at(ordered, 1 - share)
     return {"low": Tail(-edge, decade, jump), "high": _upper_tail(ordered, noise), "usual": usual}
 
 

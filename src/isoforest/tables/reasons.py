@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from isoforest._checks import NOTABLE, lookup_codes
+from isoforest._checks import lookup_codes
 from isoforest.model.checks import NONE, Check, Lookup, Range
-from isoforest.model.columns import CategoryColumn
+from isoforest.model.columns import CategoryColumn, NumberColumn
 from isoforest.model.encoding import Encoded, Encoding
 from isoforest.tables import wording
 
@@ -51,6 +51,7 @@ def write_reasons(
     ending = np.array(["", ODD_IN_ROW, ODD_TOGETHER], object)[np.minimum(n_together, 2)]
     together = _joined(np.where(alone, "", phrases), [" with ", " and "]) + ending
     lines = _joined(np.c_[np.where(alone, phrases, ""), together], ["; "])
+    lines[~named[:, 0]] = "no column stands out"
     return Reasons(lines.tolist(), causes)
 
 
@@ -76,7 +77,7 @@ def write_class_reasons(
 
     # Add any cell that is notable whatever the class.
     encoded.surprises[:, -1] = 0
-    rows = np.flatnonzero((encoded.surprises >= NOTABLE).any(1))
+    rows = np.flatnonzero((encoded.surprises >= encoding.notable).any(1))
     if len(rows):
         part = Encoded(*(array[rows] for array in encoded))
         notable = write_reasons(
@@ -122,12 +123,12 @@ def _choose_causes(
     Notable surprises come first. Only a row without any is explained by its detector.
     """
     weights = np.zeros(surprises.shape)
-    # Where the detector credits no feature, the greatest surprise breaks the tie.
-    weights[:, : contributions.shape[1]] = contributions.clip(0) + 1e-12
-    weights += 1e-9 * np.minimum(surprises, NOTABLE)
-    weights /= weights.max(1, keepdims=True)
+    weights[:, : contributions.shape[1]] = contributions.clip(0)
+    # Where the detector credits no feature, the surprises speak.
+    weights += 1e-9 * np.minimum(surprises, encoding.notable)
+    weights /= np.maximum(weights.max(1, keepdims=True), 1e-9)
     weights[weights < 0.3] = 0
-    notable = surprises >= NOTABLE
+    notable = surprises >= encoding.notable
     weights[notable.any(1, keepdims=True) & (surprises < 2)] = 0
     weights[notable] = surprises[notable]
 
@@ -137,7 +138,7 @@ def _choose_causes(
         if isinstance(check, Range) and check.group == check.since == NONE:
             others = (columns == check.column) & (np.arange(len(columns)) != k)
             if others.any():
-                rows = np.flatnonzero(surprises[:, k] >= NOTABLE + 1)
+                rows = np.flatnonzero(surprises[:, k] >= encoding.notable + 1)
                 weights[rows, k] = weights[rows][:, columns == check.column].max(1)
                 weights[np.ix_(rows, others)] = 0
 
@@ -205,7 +206,9 @@ class _Phrases:
             return [""] * len(self.at)
         usual = {group: self._usual(check, group) for group in np.unique(self.groups).tolist()}
         blank = self._share(check.blank_share)
-        unreadable = f"not a {'number' if self.column.kind == 'number' else 'date or time'}"
+        unreadable = "not a date or time"
+        if isinstance(self.column, NumberColumn):
+            unreadable = f"not a number in {self.column.unit}".removesuffix(" in ")
         return [
             usual[group] if isfinite(value) else blank if isnan(value) else unreadable
             for group, value in zip(
@@ -217,7 +220,7 @@ class _Phrases:
         ends = [check.centres[group] + check.scales[group] * end for end in check.usual]
         if check.knee:
             ends = [copysign(check.knee * expm1(min(abs(end), 709)), end) for end in ends]
-        if check.since != NONE:
+        if check.since != NONE or getattr(self.column, "unit", "") == "s":
             return f"usual {wording.span(*map(wording.duration, ends))}"
         if self.column.kind == "time":
             return f"usual {wording.span(*map(wording.date, ends))}"

@@ -54,7 +54,7 @@ def read_column(
 def distinct_cells(series: Series) -> tuple[list[Any], NDArray[np.integer[Any]]]:
     """Return a column's distinct cells, and each cell's place among them."""
     array = None if series.dtype.is_nested() else _arrow(series)
-    if array is not None:
+    if array is not None and not hasattr(array, "storage"):  # as pandas' intervals have
         coded = array.dictionary_encode(null_encoding="encode")
         return coded.dictionary.to_pylist(), coded.indices.to_numpy()
     # By their text, since a cell may be unhashable, or a NaN that differs from every other.

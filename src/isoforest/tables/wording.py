@@ -24,7 +24,10 @@ def category(cell: object) -> str:
 def measure(cell: object, value: float) -> str:
     """Write a cell of numbers or times, which was read as `value`, as the table has it."""
     if isfinite(value):
-        return f"{cell:.10g}" if isinstance(cell, float) else " ".join(str(cell).split())
+        if not isinstance(cell, float):
+            return " ".join(str(cell).split())
+        text = f"{cell:.15g}"  # cut short only what no person typed
+        return text if len(text) <= 12 else f"{cell:.6g}" if abs(cell) < 1e4 else f"{cell:.12g}"
     if isinstance(cell, str):
         return quote(cell) if cell.strip() else "blank"
     return "blank" if isnan(value) else str(cell)

@@ -12,7 +12,6 @@
 #include "exact_math.h"
 
 #define ISF_CHECK_BLOCK 256 /* rows at a time, so that every pass stays in the first cache */
-#define ISF_NOTABLE 3.0     /* the surprise from which a row pays a penalty */
 
 typedef enum { ISF_RANGE, ISF_CATEGORY, ISF_TIME_OF_DAY, ISF_DAY_OF_WEEK } isf_check_kind;
 
@@ -97,11 +96,12 @@ ISF_INLINE void isf_run_range(const isf_check *check, const double *x, const dou
 typedef struct {
     const isf_check *checks;
     int n_checks, n_features; /* the first n_features checks give features */
+    double notable;           /* the surprise from which a row pays a penalty */
     ptrdiff_t n_rows;
     const double *values;
     double *features;
     double *surprises; /* may be NULL */
-    double *penalties; /* log(1 + how far the row's greatest surprise is above ISF_NOTABLE) */
+    double *penalties; /* log(1 + how far the row's greatest surprise is above `notable`) */
 } isf_check_job;
 
 ISF_INLINE void isf_run_checks_body(const isf_check_job *job) {
@@ -110,7 +110,7 @@ ISF_INLINE void isf_run_checks_body(const isf_check_job *job) {
     for (ptrdiff_t start = 0; start < rows; start += ISF_CHECK_BLOCK) {
         const int n = rows - start < ISF_CHECK_BLOCK ? (int)(rows - start) : ISF_CHECK_BLOCK;
         const double *values = job->values + start;
-        for (int i = 0; i < n; i++) worst[i] = ISF_NOTABLE;
+        for (int i = 0; i < n; i++) worst[i] = job->notable;
         for (int k = 0; k < job->n_checks; k++) {
             const isf_check *check = job->checks + k;
             const double *x = values + check->column * rows;
@@ -127,7 +127,7 @@ ISF_INLINE void isf_run_checks_body(const isf_check_job *job) {
         }
         for (int i = 0; i < n; i++)
             job->penalties[start + i] =
-                worst[i] > ISF_NOTABLE ? isf_squash(worst[i] - ISF_NOTABLE, 1.0) : 0.0;
+                worst[i] > job->notable ? isf_squash(worst[i] - job->notable, 1.0) : 0.0;
     }
 }
 
