@@ -91,6 +91,7 @@ def test_numbers_round_as_python_does(number, spec):
         ("2024-03", MIDNIGHT - 3 * 86400),
         ("45355", MIDNIGHT),
         (20240304, MIDNIGHT),
+        ("20240304150607", MOMENT),
         (MOMENT, MOMENT),
         (str(int(MOMENT * 1000)), MOMENT),
         (date(2024, 3, 4), MIDNIGHT),

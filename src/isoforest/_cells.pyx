@@ -164,12 +164,16 @@ cdef class TimeReader(Reader):
 
     cdef double from_number(self, double number) noexcept nogil:
         """Tell the ways of writing a time as one number apart by their size."""
-        cdef int digits
+        cdef int digits, seconds
         if 1e4 <= number < 1e5:  # a spreadsheet's days since 1899-12-30
             return rint((number - 25569) * 86400)
         if 1.8e7 <= number < 2.3e7:  # 20240131
             digits = <int>number
             return isf_date_seconds(digits // 10000, digits // 100 % 100, digits % 100)
+        if 1.8e13 <= number < 2.3e13:  # 20240131093000
+            digits = <int>(<int64_t>number % 1000000)
+            seconds = digits // 10000 * 3600 + digits // 100 % 100 * 60 + digits % 100
+            return self.from_number(<int64_t>number // 1000000) + seconds
         if fabs(number) < 1e11:
             return number
         return number / (1e3 if fabs(number) < 1e14 else 1e6 if fabs(number) < 1e17 else 1e9)

@@ -140,7 +140,9 @@ def test_a_row_that_lacks_what_predicts_the_label(rng):
 def test_a_flood_of_alike_rows_is_reported_as_a_group(rng):
     table = pd.DataFrame(rng.normal(size=(2000, 4)), columns=[*"abcd"])
     table.iloc[:200] = rng.normal([12, 9, 0, 0], 0.01, (200, 4))
-    (group,) = detect(table).groups
+    found = detect(table)
+    (group,) = found.groups
+    assert "one of a group" in found.top(200)["reason"][group.rows[0]]
     assert set(group.rows) <= set(range(200))
     assert group.size == len(group.rows) > 190
     assert "a 11.9" in group.description

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from difflib import get_close_matches
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -19,7 +19,7 @@ from isoforest.tables.meaning import Meaning, learn_columns, learn_label
 from isoforest.tables.source import Frame
 
 RESULT_COLUMNS = ("anomaly_score", "is_outlier", "reason")
-PENALTY_WEIGHT = 6.0  # in units of AutoDetector's score
+PENALTY_WEIGHT = 8.0  # in units of AutoDetector's score
 FEWEST_ROWS = 3
 
 
@@ -44,6 +44,8 @@ def fit_table(
     """Fit a model to a uniform `sample` of `total_rows` rows, with the options of `detect`."""
     method = "proximity" if method == "auto" and label is not None else method
     _check_options(method, contamination, label, decimal)
+    if not isinstance(seed, Integral) or not 0 <= seed < 2**32:
+        raise ValueError(f"seed must be a whole number from 0 to {2**32 - 1}, not {seed!r}")
     spec, total_rows = METHODS[method], total_rows or len(sample)
     ignored = [str(name) for name in ([ignore] if isinstance(ignore, str) else ignore)]
     label = None if label is None else str(label)

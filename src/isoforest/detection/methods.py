@@ -1,6 +1,5 @@
 """The detectors that `detect` can use, each behind the interface that a TableModel calls."""
 
-import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import isoforest
+from isoforest.detectors.auto.fitting import fit_model
 from isoforest.model.table import SAVABLE
 from isoforest.tables.encoding import Style
 
@@ -43,6 +43,9 @@ def fit_detector(
     name: str, features: Matrix, target: Any, seed: int, n_jobs: int | None
 ) -> tuple[Any, float]:
     """Return the fitted detector, in the form a TableModel holds, and its own threshold."""
+    if name == "auto":  # without its estimator, since importing scikit-learn outlasts most runs
+        model, threshold, *_ = fit_model(features, np.random.default_rng(seed))
+        return model, threshold
     method = METHODS[name]
     estimator = getattr(isoforest, method.estimator)()
     settings = {"random_state": seed, "n_jobs": n_jobs}
@@ -50,9 +53,7 @@ def fit_detector(
     if method.style is Style.CODES:
         return ByClass(estimator, features), estimator.threshold_
     if name in SAVABLE:
-        with warnings.catch_warnings():  # a result lists its groups itself
-            warnings.filterwarnings("ignore", ".*form a tight group")
-            return estimator.fit(features).model_, estimator.threshold_
+        return estimator.fit(features).model_, estimator.threshold_
     return Classic(estimator, features, target, method.standardize), estimator.threshold_
 
 

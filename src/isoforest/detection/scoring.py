@@ -86,7 +86,11 @@ def explain(
         closest = model.detector.closest_class(encoded.features)
         return write_class_reasons(model.encoding, cells, values, encoded, closest)
     contributions = model.detector.explain(encoded.features, n_jobs)
-    return write_reasons(model.encoding, cells, values, encoded, contributions)
+    reasons = write_reasons(model.encoding, cells, values, encoded, contributions)
+    groups = groups_of(model, values, n_jobs)
+    for row in () if groups is None else np.flatnonzero(groups >= 0):
+        reasons.lines[row] += "; one of a group of nearly alike rows"
+    return reasons
 
 
 def explain_all(model: TableModel, rows: Frame, n_jobs: int | None = -1) -> Reasons:

@@ -28,8 +28,9 @@ GLANCE = 200  # cells that decide which readings are worth trying on the whole s
 READABLE = 0.8  # the share of its filled cells that makes a column one of numbers, or of times
 MOST_CATEGORIES = 10_000
 FEWEST_TO_TELL = 10  # rows, below which a run of whole numbers may be chance
-# Spreadsheet days, YYYYMMDD, and Unix time in seconds, milli-, micro- and nanoseconds.
-TIME_NUMBERS = [(3e4, 6e4), (1.9e7, 2.1e7), *((5e8 * k, 3e9 * k) for k in (1, 1e3, 1e6, 1e9))]
+# Spreadsheet days, YYYYMMDD, YYYYMMDDHHMMSS, and Unix time from seconds down to nanoseconds.
+TIME_NUMBERS = [(3e4, 6e4), (1.9e7, 2.1e7), (1.9e13, 2.1e13)]
+TIME_NUMBERS += [(5e8 * k, 3e9 * k) for k in (1, 1e3, 1e6, 1e9)]
 
 ID_NAME = re.compile(
     r"(^| )(id|uuid|key|code|sku|zip|zipcode|postcode|phone|category|type|status)$"

@@ -29,16 +29,10 @@ typedef struct {
     double knee, negative, blank, unreadable, stand_in;
 } isf_check;
 
-/* `condition ? a : b`, written so that compilers vectorise the loop around it. */
-ISF_INLINE double isf_pick(int condition, double a, double b) {
-    const uint64_t mask = (uint64_t)0 - (uint64_t)condition;
-    return isf_from_bits((isf_bits(a) & mask) | (isf_bits(b) & ~mask));
-}
-
 /* Like x near zero, and like its logarithm beyond the knee. */
 ISF_INLINE double isf_squash(double x, double knee) {
     const double size = 1.0 + fabs(x) / knee;
-    return copysign(isf_log(isf_pick(size < DBL_MAX, size, DBL_MAX)), x);
+    return copysign(isf_log(size < DBL_MAX ? size : DBL_MAX), x);
 }
 
 /* A category's code as an index below n, whatever the input holds. */
@@ -83,12 +77,12 @@ ISF_INLINE void isf_run_range(const isf_check *check, const double *x, const dou
     for (int i = 0; i < n; i++) {
         const double below = c.low.edge - z[i], above = z[i] - c.high.edge;
         const double low = c.low.jump + below * per_low, high = c.high.jump + above * per_high;
-        const double beyond = isf_pick(above > 0, high, isf_pick(below > 0, low, 0.0));
-        const double least = isf_pick(x[i] < 0, c.negative, 0.0);
-        const double absent = isf_pick(x[i] == x[i], c.unreadable, c.blank);
+        const double beyond = above > 0 ? high : below > 0 ? low : 0.0;
+        const double least = x[i] < 0 ? c.negative : 0.0;
+        const double absent = x[i] == x[i] ? c.unreadable : c.blank;
         const int is_number = fabs(x[i]) <= DBL_MAX;
-        surprise[i] = isf_pick(is_number, isf_pick(beyond > least, beyond, least), absent);
-        feature[i] = isf_pick(is_number & (fabs(z[i]) <= DBL_MAX), z[i], c.stand_in);
+        surprise[i] = !is_number ? absent : beyond > least ? beyond : least;
+        feature[i] = is_number & (fabs(z[i]) <= DBL_MAX) ? z[i] : c.stand_in;
     }
 }
 
