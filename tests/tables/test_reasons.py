@@ -46,7 +46,10 @@ def table():
         ({"age": "4O\n"}, r'age "4O" \(not a number\)'),
         ({"product": 'a "b"\n<c>'}, r'product "a \\"b\\"\\n<c>" \(0.05% of rows\)'),
         ({"product": "desk", "price": 40}, r'price 40 for product "desk" \(usual 27\d to 32\d\)'),
-        ({"city": "Lyon", "country": "Spain"}, r'\w+ "(Spain|Lyon)" for \w+ "(Lyon|Spain)" \(0.\d%'),
+        (
+            {"city": "Lyon", "country": "Spain"},
+            r'\w+ "(Spain|Lyon)" for \w+ "(Lyon|Spain)" \(0.\d%',
+        ),
         ({"shipped": "someday"}, r'shipped "someday" \(not a date or time\)'),
         (
             {"placed": "1970-01-01 10:00", "shipped": "1970-01-03 10:00"},
@@ -92,5 +95,7 @@ def test_a_model_does_not_age(table):
 def test_an_unseen_category_is_the_rarest(table):
     model = detect(table.assign(product=["vase", *table["product"][1:]])).model
     row = table.iloc[0].to_dict()
-    common, rare, unseen = (model.score_one(row | {"product": p}) for p in (row["product"], "vase", "?"))
+    common, rare, unseen = (
+        model.score_one(row | {"product": p}) for p in (row["product"], "vase", "?")
+    )
     assert common < model.threshold < rare < unseen

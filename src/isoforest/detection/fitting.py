@@ -73,7 +73,9 @@ def fit_table(
 
     encoding = learn_encoding(meaning, spec.style, label_last=by_class)
     values = np.array(meaning.values)
-    detector, threshold = fit_detector(method, encoding.encode(values).features, target, seed, n_jobs)
+    detector, threshold = fit_detector(
+        method, encoding.encode(values).features, target, seed, n_jobs
+    )
     weight = PENALTY_WEIGHT if spec.style is Style.CHECKED else 0.0
     model = TableModel(
         method, encoding, detector, weight, threshold, meaning.left_out, tuple(meaning.doubts)

@@ -97,7 +97,9 @@ class ByClass:
         seen = np.isin(classes, estimator.classes_)
         scores = estimator.anomaly_score(X, np.where(seen, classes, 0))
         # No row is further from its class than one whose class no fitted row had.
-        return np.where(seen, scores, max(estimator.outlier_scores_.max(), estimator.threshold_) + 1)
+        return np.where(
+            seen, scores, max(estimator.outlier_scores_.max(), estimator.threshold_) + 1
+        )
 
     def score_one(self, features: Matrix) -> float:
         return float(self.score(features[np.newaxis])[0])

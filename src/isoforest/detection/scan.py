@@ -79,7 +79,9 @@ class Scan:
         self.n_rows += len(batch)
         self.n_outliers += int(np.count_nonzero(scored.is_outlier))
         if scored.groups is not None:
-            self._group_sizes += Counter(dict(enumerate(np.bincount(scored.groups + 1)[1:].tolist())))
+            self._group_sizes += Counter(
+                dict(enumerate(np.bincount(scored.groups + 1)[1:].tolist()))
+            )
         return scored
 
     def top(self) -> list[TopRow]:

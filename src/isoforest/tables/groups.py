@@ -21,7 +21,10 @@ def describe_group(
         for column, each in zip(encoding.columns, values, strict=True)
     ]
     ranked = sorted(traits, key=lambda trait: -trait[0])[:MOST_TRAITS]
-    return "; ".join(words for strength, words in ranked if strength >= ranked[0][0] / 2) or ranked[0][1]
+    return (
+        "; ".join(words for strength, words in ranked if strength >= ranked[0][0] / 2)
+        or ranked[0][1]
+    )
 
 
 def _trait(

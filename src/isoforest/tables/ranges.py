@@ -113,7 +113,7 @@ def _knee(numbers: Floats) -> float:
     if low > 0:
         return low / 10  # so that zero is far from every usual value
     typical = _at(positive, 0.5)  # the zeros alone can make a short tail look long
-    return typical if high > 5 * typical else 0.0
+    return typical if high > 4 * typical else 0.0
 
 
 def _negative_surprise(numbers: Floats) -> float:

@@ -39,7 +39,9 @@ def learn_rarity(kind: str, column: int, codes: Codes, n_codes: int) -> Lookup:
         counts[-1] = 0
     shares = counts / counts.sum()
     if kind == "time of day":  # a little earlier or later than usual is no surprise
-        counts[:-1] = np.maximum(counts[:-1], (np.roll(counts[:-1], 1) + np.roll(counts[:-1], -1)) // 3)
+        counts[:-1] = np.maximum(
+            counts[:-1], (np.roll(counts[:-1], 1) + np.roll(counts[:-1], -1)) // 3
+        )
     # Counts within a factor of two of the greatest may differ by chance, so they all give 0.
     features = np.log2(np.maximum(counts.max() / 2 / np.maximum(counts, UNSEEN), 1))
     tables = np.array([features, surprises(counts), shares])
