@@ -63,7 +63,7 @@ def test_columns_sort_by_what_they_mean(visit):
     assert sort_by(page, "placed") == times
     assert sort_by(page, "country") == sorted(report.cells["country"])
     assert sort_by(page, "Row") == [str(number) for number in sorted(report.top.numbers)]
-    assert sort_by(page, "Score")[-5:] == ["4.000", "8.000", "9.000", "12.0", "30.0"]
+    assert sort_by(page, "Score")[-5:] == ["4.00", "8.00", "9.00", "12.00", "30.00"]
 
 
 def test_the_keyboard_sorts(visit):

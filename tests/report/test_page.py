@@ -54,7 +54,7 @@ def test_page_tells_everything_in_the_report(page):
     for fact in ["orders.csv", "flagged (1.7%)", "an identifier", "skipped a title line"]:
         assert fact in text
     assert "30 rows (10.0%) country 日本" in text
-    assert re.search(r"30\.0 +amount \$1,450\.00 +00000 ", text)
+    assert re.search(r"30\.00 +amount \$1,450\.00 +00000 ", text)
     assert text.count("(not flagged)") == 15
 
 

@@ -69,7 +69,7 @@ def _render(template: str, **context: object) -> str:
 
 
 def _spell_score(score: float) -> str:
-    return f"{score:,.{3 if abs(score) < 10 else 1}f}" if abs(score) < 1e6 else f"{score:.2e}"
+    return f"{score:,.{3 if abs(score) < 1 else 2}f}" if abs(score) < 1e6 else f"{score:.2e}"
 
 
 def _spell_share(share: float) -> str:

@@ -82,8 +82,10 @@ def draw_overview(report: Report, rows: Rows) -> Picture:
 
 
 def draw_scores(report: Report) -> Picture:
-    with _drawing("Histogram of the scores", (4.8, 3.4)) as (ax, picture):
+    with _drawing("Histogram of the scores", (4.6, 4.4)) as (ax, picture):
         score_histogram(report.sample.scores, report.threshold, ax=ax)
+        if len(report.sample.scores) < report.n_rows:
+            ax.set_ylabel("rows in the sample")
     return picture
 
 
