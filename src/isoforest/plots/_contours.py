@@ -79,7 +79,8 @@ def score_contours(
     if new is not None:
         rows = thin(np.flatnonzero(~flags & is_new))
         dots(ax, points(rulers, rows), color=NEW, marker="^", s=26, label="new")
-        dots(ax, points(rulers, np.flatnonzero(flags & is_new)), flagged=True, marker="^")
+        rows = np.flatnonzero(flags & is_new)
+        dots(ax, points(rulers, rows), flagged=True, marker="^", s=50, label="new outlier")
     dots(ax, points(rulers, np.flatnonzero(flags & ~is_new)), flagged=True, label="flagged")
     dress(ax, rulers)
     legend(ax)

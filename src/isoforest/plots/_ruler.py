@@ -14,7 +14,7 @@ from isoforest.plots._data import Column, as_numbers
 from isoforest.plots._style import WASH, plain
 
 REACH = 4  # how many times the span of the middle 90% is drawn to scale, on either side of it
-BAY = 0.2  # the width of a bay, as a share of the range drawn to scale
+BAY = 0.26  # the width of a bay, as a share of the range drawn to scale
 MAX_CATEGORIES = 8
 
 
@@ -37,7 +37,7 @@ class Ruler:
     def dress(self, ax: Axes, which: Literal["x", "y", "z"]) -> None:
         """Give one axis its label, limits, ticks and bays."""
         margin = BAY / 2 * (self.high - self.low)
-        ends = [self.low - margin / 2, self.high + margin / 2]
+        ends = [self.low - margin * 0.4, self.high + margin * 0.4]
         for bay in self.bays:
             ends += [bay - margin, bay + margin]
             if ax.name != "3d":
