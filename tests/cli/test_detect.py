@@ -84,7 +84,7 @@ def test_earlier_results_are_kept_but_not_judged(run):
 
 @pytest.mark.parametrize("method", METHODS)
 def test_every_method(run, method):
-    assert METHODS == tuple(detection.METHODS)
+    assert tuple(detection.METHODS) == METHODS
     label = "--label product" if method in ("missing-important", "proximity") else ""
     assert len(shown_rows(run(f"detect sales.csv --method {method} {label}"))) == 10
 

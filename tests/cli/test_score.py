@@ -10,7 +10,7 @@ from isoforest import AutoDetector, IsolationForest
 
 
 def scores(path):
-    return pd.read_csv(path, float_precision="round_trip")["anomaly_score"].tolist()
+    return [*map(float, pd.read_csv(path, dtype=str)["anomaly_score"])]
 
 
 @pytest.fixture
@@ -61,7 +61,7 @@ def test_a_stream_goes_on_after_bad_lines(run, expected, lines):
     assert [json.loads(line)["anomaly_score"] for line in result.stdout.splitlines()] == expected
     errors = result.stderr.splitlines()
     assert [error.split(": ")[1] for error in errors[:-1]] == [f"line {n}" for n in (2, 3, 4, 5)]
-    assert errors[-1] == "error: 4 lines could not be scored"
+    assert errors[-1] == "error: 4 lines could not be scored as JSON Lines"
 
 
 def test_half_a_surrogate_pair_does_not_stop_a_stream(run, expected, lines):

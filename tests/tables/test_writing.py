@@ -1,7 +1,7 @@
 import csv
 import gzip
 import json
-from datetime import date
+from datetime import date, timedelta
 from decimal import Decimal
 
 import narwhals as nw
@@ -72,6 +72,12 @@ def test_typed_columns(tmp_path):
     first, second = ([*json.loads(line).values()] for line in lines)
     assert first == [2**62 + 1, 0.1 + 0.2, True, -1.5, "2024-01-02", "=a", ["a"], "ff", None]
     assert second == [None, "-inf", *[None] * 7]
+
+
+def test_values_that_json_has_no_type_for(tmp_path):
+    table = pa.table({"wait": [timedelta(seconds=90)], "points": [[1.5, float("nan")]]})
+    written = json.loads(save(tmp_path / "t.jsonl", table).read_text())
+    assert written == {"wait": "0:01:30", "points": [1.5, "NaN"]}
 
 
 @pytest.mark.parametrize("name", ["t.csv", "t.parquet", "t.jsonl"])

@@ -4,6 +4,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from time import monotonic
+from typing import Any
 
 import numpy as np
 from rich import box, progress
@@ -59,7 +60,9 @@ def show_result(scan: Scan, name: str, noun: str, keys: Sequence[str]) -> None:
     if not console.is_terminal:
         width, console.width = 140, 100_000  # One line a row, for grep and its like.
     percent = np.format_float_positional(100 * scan.n_outliers / scan.n_rows, 2, False, False, "-")
-    found = f"{counted(scan.n_outliers, 'outlier')} ({percent}%)" if scan.n_outliers else "no outliers"
+    found = (
+        f"{counted(scan.n_outliers, 'outlier')} ({percent}%)" if scan.n_outliers else "no outliers"
+    )
     summary = f"{name}: {found} in {counted(scan.n_rows, noun)}"
     console.print(Text(printable(summary), "bold"))
     if rows := scan.top():
@@ -76,8 +79,8 @@ def show_result(scan: Scan, name: str, noun: str, keys: Sequence[str]) -> None:
 def _table(rows: Sequence[TopRow], keys: Sequence[str], width: int) -> Table:
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
 
-    def add(name: str, cells: Sequence[Text], **settings: object) -> None:
-        table.add_column(Text(name), **settings)  # type: ignore[arg-type]
+    def add(name: str, cells: Sequence[Text], **settings: Any) -> None:
+        table.add_column(Text(name), **settings)
         columns.append(cells)
 
     columns: list[Sequence[Text]] = []
@@ -94,8 +97,8 @@ def _table(rows: Sequence[TopRow], keys: Sequence[str], width: int) -> Table:
             break
         add(heading.plain, cells, no_wrap=True, style="cyan")
     add("why", reasons, overflow="fold")
-    for cells in zip(*columns, strict=True):
-        table.add_row(*cells)
+    for line in zip(*columns, strict=True):
+        table.add_row(*line)
     return table
 
 

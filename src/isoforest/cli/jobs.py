@@ -73,12 +73,11 @@ def _opened(reading: Reading) -> Iterator[Source]:
         path = reading.file
         if reading.from_stdin or path.is_fifo():
             pipe = sys.stdin.buffer if reading.from_stdin else stack.enter_context(path.open("rb"))
-            first = pipe.read(1)
-            suffix = ".jsonl" if first in (b"{", b"[") else ".csv"
-            path = Path(stack.enter_context(TemporaryDirectory()), "stdin" + suffix)
+            path = Path(stack.enter_context(TemporaryDirectory()), "stdin")
             with path.open("wb") as copy:
-                copy.write(first)
                 shutil.copyfileobj(pipe, copy)
+                if not copy.tell():
+                    raise ValueError("nothing came on standard input")
         yield open_table(
             path, sheet=reading.sheet, header_row=reading.header_row, encoding=reading.encoding
         )
@@ -147,5 +146,5 @@ def _score_stdin(model: TableModel, writing: Writing) -> int:
             model, cast(BufferedReader, sys.stdin.buffer), write, writing.keep
         )
     if n_bad:
-        raise ValueError(f"{counted(n_bad, 'line')} could not be scored")
+        raise ValueError(f"{counted(n_bad, 'line')} could not be scored as JSON Lines")
     return n_outliers

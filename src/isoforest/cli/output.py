@@ -74,6 +74,8 @@ def stream_writer(path: Path | None) -> Iterator[Callable[[bytes], object]]:
             copy = Path(folder, "stdin.jsonl")
             with copy.open("wb") as lines:
                 yield lines.write
+                if not lines.tell():
+                    raise ValueError(f"no row came to be written to {path}")
             for batch in open_table(copy).batches():
                 write(batch)
 

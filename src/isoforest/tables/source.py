@@ -112,7 +112,7 @@ def _as_frame(data: Any) -> Frame:
 
 def _array_columns(data: Any) -> dict[str, Any]:
     if isinstance(data, np.ma.MaskedArray):
-        data = data.astype(np.float64).filled(np.nan)
+        data = np.ma.filled(data.astype(np.float64), np.nan)
     array = np.asarray(data)
     if array.dtype.names:
         return {name: array[name] for name in array.dtype.names}

@@ -1,7 +1,8 @@
 """Rows as the lines of a CSV or JSON Lines file, a whole column at a time."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -53,7 +54,7 @@ def _json(column: pa.ChunkedArray) -> pa.Array:
     ):
         return text
     if _holds(text, b'"\\' + bytes(range(32))):
-        return _dump(text)
+        return _each(_dump, text)
     return _join('"', text, '"')
 
 
@@ -61,18 +62,23 @@ def _text(column: pa.ChunkedArray) -> pa.Array:
     """Return each value as text: lists and records as JSON, and raw bytes as hexadecimal."""
     values = column.combine_chunks()
     if pa.types.is_nested(values.type):
-        return _dump(values)
-    try:
-        return values.cast(pa.string())
-    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
-        return pa.array(
-            [None if it is None else _plain(it) for it in values.to_pylist()], pa.string()
-        )
+        return _each(_dump, values)
+    # Arrow would write a duration without its unit, and a UUID as raw bytes.
+    if not (pa.types.is_duration(values.type) or isinstance(values.type, pa.BaseExtensionType)):
+        with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
+            return values.cast(pa.string())
+    return _each(_plain, values)
 
 
-def _dump(values: pa.Array) -> pa.Array:
-    encode = json.JSONEncoder(ensure_ascii=False, default=_plain).encode
-    return pa.array([None if it is None else encode(it) for it in values.to_pylist()], pa.string())
+def _each(spell: Callable[[object], str], values: pa.Array) -> pa.Array:
+    return pa.array([None if it is None else spell(it) for it in values.to_pylist()], pa.string())
+
+
+def _dump(value: object) -> str:
+    text = json.dumps(value, ensure_ascii=False, default=_plain)
+    if "NaN" in text or "Infinity" in text:
+        return json.dumps(json.loads(text, parse_constant=str), ensure_ascii=False)
+    return text
 
 
 def _plain(value: object) -> str:

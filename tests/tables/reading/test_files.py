@@ -47,6 +47,14 @@ def test_an_unreadable_file_is_named(read, name, content):
         read(content, name)
 
 
+def test_the_content_outranks_the_name(read, tmp_path):
+    pq.write_table(pa.table({"a": pa.array(["x"], pa.string_view())}), tmp_path / "download")
+    assert next(open_table(tmp_path / "download").batches())[[0]].rows() == [("x",)]
+    assert read('{"a": 1, "b": 2}\n', "server.log").rows == [[1, 2]]
+    assert read("PAR1,PAR2\n1,2\n").rows == [["1", "2"]]
+    assert read("a,b").rows == []
+
+
 def test_batches_are_bounded_and_report_progress_on_every_pass(tmp_path):
     pq.write_table(pa.table({"n": range(300_000)}), tmp_path / "n.parquet")
     table, shares = open_table(tmp_path / "n.parquet"), []

@@ -1,5 +1,12 @@
 import pytest
 
+from isoforest.tables.reading import json_lines
+
+
+@pytest.fixture(autouse=True)
+def small_chunks(monkeypatch):
+    monkeypatch.setattr(json_lines, "_CHUNK_CHARACTERS", 100)
+
 
 def test_types_are_kept_and_every_key_is_a_column(read):
     table = read(
@@ -19,8 +26,20 @@ def test_types_are_kept_and_every_key_is_a_column(read):
     [('"n/a"', "n/a"), ("true", "true"), ("9007199254740993",) * 2, ("1" * 30,) * 2],
 )
 def test_a_late_value_of_another_type_makes_the_column_text(read, late, text):
-    table = read('{"x": 1.5}\n' * 5000 + f'{{"x": {late}, "new": 1}}', "rows.jsonl")
+    table = read('{"x": 1.5}\n' * 100 + f'{{"x": {late}, "new": 1}}', "rows.jsonl")
     assert (table.rows[0], table.rows[-1]) == (["1.5", None], [text, 1])
+
+
+def test_a_long_integer_is_not_rounded_for_a_later_fraction(read):
+    small = '{"x": 1}\n' * 120
+    table = read(small + '{"x": 9007199254740993}\n' + small + '{"x": 0.5}', "rows.jsonl")
+    assert table.rows[120] == ["9007199254740993"]
+
+
+@pytest.mark.parametrize("line", ["null", '{"x": 1}{"x": 1}', '{"x": 01}'])
+def test_a_late_bad_line_is_named(read, line):
+    with pytest.raises(ValueError, match="line 121"):
+        read('{"x": 1}\n' * 120 + line, "rows.jsonl")
 
 
 def test_one_array_of_objects(read):

@@ -59,12 +59,15 @@ class DelimitedReader(GridReader):
         above = self.dialect.read(lines)
         deque(islice(above, self.layout.start), 0)
         self._lines_above = above.line_num
+        self._ends_there = next(above, None) is None
         self._quotes_checked = False
 
     def _open_text(self) -> Any:
         return as_text(open_bytes(self.path)[0], self.options.encoding)
 
     def _grid(self) -> Iterator[Piece]:
+        if self._ends_there:
+            return
         stream, raw = open_bytes(self.path)
         size = raw.size()
         for grid in self._read_padded(stream) if self.dialect.padded else self._read(stream):

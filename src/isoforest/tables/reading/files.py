@@ -3,7 +3,9 @@
 import codecs
 import csv
 import os
+import re
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from urllib.parse import unquote
@@ -14,7 +16,7 @@ import pyarrow as pa
 from isoforest.tables.reading.delimited import DelimitedReader
 from isoforest.tables.reading.json_lines import JsonLinesReader
 from isoforest.tables.reading.parquet import ParquetReader
-from isoforest.tables.reading.reader import Reader, ReadOptions, counted, format_suffix
+from isoforest.tables.reading.reader import Reader, ReadOptions, counted, format_suffix, open_bytes
 from isoforest.tables.source import Frame, Source, batch_rows
 
 _FORMATS = {
@@ -23,7 +25,12 @@ _FORMATS = {
     **dict.fromkeys([".jsonl", ".ndjson", ".json"], "JSON Lines"),
     **dict.fromkeys([".xlsx", ".xlsm"], "Excel"),
 }
+_MARKS = {"Parquet": rb"PAR1\x15", "Excel": rb"PK\x03\x04", "JSON Lines": rb'\s*\[?\s*\{\s*"'}
 _UNREAD = {".xls", ".xlsb", ".ods", ".numbers", ".zip", ".xz", ".pdf", ".feather", ".pkl", ".npy"}
+
+# Some rows, how many bytes of the input have been read, and how many it has.
+Batch = tuple[pa.Table, int, int]
+
 _BATCH_BYTES = 32 << 20
 # Parsed text up to this size is kept for the next pass. Parquet is as quick to read again.
 _KEPT_BYTES = 256 << 20
@@ -36,15 +43,17 @@ class FileSource(Source):
         self.path = Path(path).expanduser()
         self.name = self.path.name or str(self.path)
         try:
-            encoding = codecs.lookup(options.encoding).name
+            "".encode(options.encoding)
         except LookupError:
             raise ValueError(f'there is no encoding called "{options.encoding}"') from None
-        options = ReadOptions(options.sheet, options.header_row, encoding)
+        options = ReadOptions(
+            options.sheet, options.header_row, codecs.lookup(options.encoding).name
+        )
         paths, self._folder_notes = _find_files(self.path)
         self.readers = [_open_reader(file, options) for file in paths]
         self._schema = self._common_schema()
         self.columns = self._schema.names
-        self._kept: list[tuple[pa.Table, int, int]] | None = None
+        self._kept: list[Batch] | None = None
 
     @property
     def notes(self) -> list[str]:
@@ -59,17 +68,17 @@ class FileSource(Source):
             if self.progress:
                 self.progress(done, total)
 
-    def _read_and_keep(self) -> Iterator[tuple[pa.Table, int, int]]:
+    def _read_and_keep(self) -> Iterator[Batch]:
         room = 0 if isinstance(self.readers[0], ParquetReader) else _KEPT_BYTES
-        kept = []
-        for batch in self._read():
+        kept: list[Batch] = []
+        for batch in _ahead(self._read()):
             room -= batch[0].nbytes
             kept = [*kept, batch] if room > 0 else []
             yield batch
         self._kept = kept
 
-    def _read(self) -> Iterator[tuple[pa.Table, int, int]]:
-        """Yield the readers' pieces joined into batches, with the bytes done and in all."""
+    def _read(self) -> Iterator[Batch]:
+        """Yield the readers' pieces joined into batches."""
         sizes = [reader.path.stat().st_size for reader in self.readers]
         total, before = sum(sizes), 0
         waiting: list[pa.Table] = []
@@ -126,6 +135,15 @@ class FileSource(Source):
         return str(reader.path.relative_to(self.path))
 
 
+def _ahead(batches: Iterator[Batch]) -> Iterator[Batch]:
+    """Yield `batches`, reading the next on another thread while the caller works on one."""
+    with ThreadPoolExecutor(1) as thread:
+        coming = thread.submit(next, batches, None)
+        while batch := coming.result():
+            coming = thread.submit(next, batches, None)
+            yield batch
+
+
 def _find_files(path: Path) -> tuple[list[Path], list[str]]:
     """Return the files to read, and notes on a folder's other files."""
     if not path.exists():
@@ -169,13 +187,19 @@ def _open_reader(path: Path, options: ReadOptions) -> Reader:
             raise ValueError("it is empty")
         if (suffix := format_suffix(path)) in _UNREAD:
             raise ValueError(f"{suffix} files are not read: save it as CSV, Parquet or xlsx")
-        kind = _FORMATS.get(suffix, "CSV")
+        with open_bytes(path)[0] as stream:
+            start = stream.read(64)
+        # The content outranks the name: logs, downloads and pipes are called anything.
+        kind = next(
+            (it for it, mark in _MARKS.items() if re.match(mark, start)), _FORMATS.get(suffix)
+        )
         if kind == "Excel":
             from isoforest.tables.reading.workbook import WorkbookReader  # slow to import
 
             return WorkbookReader(path, options)
-        readers = {"CSV": DelimitedReader, "Parquet": ParquetReader, "JSON Lines": JsonLinesReader}
-        return readers[kind](path, options)
+        if kind == "Parquet":
+            return ParquetReader(path, options)
+        return (JsonLinesReader if kind == "JSON Lines" else DelimitedReader)(path, options)
 
 
 def _common_type(types: set[pa.DataType]) -> pa.DataType:
@@ -199,6 +223,6 @@ def _naming(path: Path, options: ReadOptions) -> Iterator[None]:
                 f"it is not {options.encoding.upper()} text: name its encoding, "
                 "as in --encoding cp1252 or --encoding utf-16"
             )
-        elif "straddl" in cause:
+        elif "straddl" in cause or "field limit" in cause:
             cause = 'a row is over 2 MB long, or opens a quote (") and never closes it'
         raise ValueError(f"cannot read {path}: {cause}") from error

@@ -3,18 +3,27 @@
 import json
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import chain, islice
+from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.json
 
 from isoforest.tables.reading.reader import Piece, Reader, ReadOptions, as_text, open_bytes
 
 Record = dict[str, Any]
 
 _MOST_KEYS = 10_000
+_CHUNK_CHARACTERS = 1 << 20
 _TYPES = {bool: pa.bool_(), int: pa.int64(), float: pa.float64()}
+
+
+class _Chunk(NamedTuple):
+    lines: list[str]
+    first: int  # the number of its first line
+    done: float  # the share of the file that has been read
 
 
 class JsonLinesReader(Reader):
@@ -25,48 +34,73 @@ class JsonLinesReader(Reader):
 
     def __init__(self, path: Path, options: ReadOptions) -> None:
         super().__init__(path, options)
+        self.schema = pa.schema([])
         seen: dict[str, set[pa.DataType]] = defaultdict(set)
-        for records, _ in self._records():
-            for name in _keys(records):
+        for chunk in self._chunks():
+            if table := _parse_with_arrow(chunk, self.schema):
+                for field in self.schema:
+                    if field.type == pa.int64():
+                        extremes = pc.min_max(table[field.name]).as_py().values()
+                        seen[field.name].add(_narrowest_type(list(extremes)))
+                continue
+            records = _parse(chunk)
+            for name in dict.fromkeys(chain.from_iterable(records)):
                 seen[name].add(_narrowest_type([record.get(name) for record in records]))
+                if len(seen) > _MOST_KEYS:
+                    raise ValueError(f"it has over {_MOST_KEYS:,} keys, too many to be columns")
+            self.schema = pa.schema((name, _common_type(types)) for name, types in seen.items())
         if not seen:
             raise ValueError("it is empty")
-        self.schema = pa.schema((name, _common_type(types)) for name, types in seen.items())
 
     def pieces(self) -> Iterator[Piece]:
-        for records, done in self._records():
-            yield to_table(records, self.schema), done
+        for chunk in self._chunks():
+            table = _parse_with_arrow(chunk, self.schema) or to_table(_parse(chunk), self.schema)
+            yield table, chunk.done
 
     def lines(self) -> Iterator[str]:
         """Yield the JSON text of each row, as it is in the file."""
-        return (line for _, line, _ in self._numbered_lines())
+        return (line for chunk in self._chunks() for line in chunk.lines if not line.isspace())
 
-    def _numbered_lines(self) -> Iterator[tuple[int, str, float]]:
+    def _chunks(self) -> Iterator[_Chunk]:
         stream, raw = open_bytes(self.path)
+        size, number = raw.size(), 1
         with as_text(stream, self.options.encoding) as text:
-            size, done, started = raw.size(), 0.0, False
-            for number, line in enumerate(text, 1):
-                if line.isspace():
-                    continue
-                if not started and line.lstrip().startswith("["):
-                    for item in json.loads("\n" * (number - 1) + line + text.read()):
-                        yield number, json.dumps(item, ensure_ascii=False), 1.0
-                    return
-                started = True
-                if number % 1024 == 0:
-                    done = raw.tell() / size
-                yield number, line, done
+            while lines := text.readlines(_CHUNK_CHARACTERS):
+                if number == 1 and "".join(lines).lstrip().startswith("["):
+                    items = json.loads("".join(lines) + text.read())
+                    lines = [json.dumps(item, ensure_ascii=False) + "\n" for item in items]
+                yield _Chunk(lines, number, raw.tell() / size)
+                number += len(lines)
 
-    def _records(self) -> Iterator[tuple[list[Record], float]]:
-        lines = self._numbered_lines()
-        while some := list(islice(lines, 4096)):
-            records = []
-            for number, line, _ in some:
-                try:
-                    records.append(parse_record(line))
-                except ValueError as error:
-                    raise ValueError(f"line {number:,}: {error}") from None
-            yield records, some[-1][2]
+
+def _parse_with_arrow(chunk: _Chunk, schema: pa.Schema) -> pa.Table | None:
+    """Return the lines as columns if they fit `schema` exactly, as most do after the first few."""
+    if not schema.names or not all(line[0] == "{" for line in chunk.lines):
+        return None
+    text = "".join(chunk.lines).encode(errors="surrogatepass")
+    try:
+        table = pa.json.read_json(
+            pa.py_buffer(text),
+            pa.json.ReadOptions(use_threads=False, block_size=len(text)),
+            pa.json.ParseOptions(explicit_schema=schema, unexpected_field_behavior="error"),
+        )
+        table.validate(full=True)
+    except pa.ArrowInvalid:
+        return None
+    floats = (column for column in table.columns if column.type == pa.float64())
+    rounded = any((pc.max(pc.abs(column)).as_py() or 0) >= 2**53 for column in floats)
+    return None if rounded or len(table) != len(chunk.lines) else table
+
+
+def _parse(chunk: _Chunk) -> list[Record]:
+    records = []
+    for number, line in enumerate(chunk.lines, chunk.first):
+        try:
+            if not line.isspace():
+                records.append(parse_record(line))
+        except ValueError as error:
+            raise ValueError(f"line {number:,}: {error}") from None
+    return records
 
 
 def parse_record(line: str) -> Record:
@@ -104,13 +138,6 @@ def _flatten(record: Record, prefix: str) -> Iterator[tuple[str, Any]]:
             yield from _flatten(value, f"{prefix}{key}.")
         else:
             yield prefix + key, value
-
-
-def _keys(records: Sequence[Record]) -> list[str]:
-    keys = list(dict.fromkeys(chain.from_iterable(records)))
-    if len(keys) > _MOST_KEYS:
-        raise ValueError(f"it has over {_MOST_KEYS:,} different keys, too many to be columns")
-    return keys
 
 
 def _narrowest_type(values: list[Any]) -> pa.DataType:

@@ -1,8 +1,9 @@
 """Excel workbooks. openpyxl is slower than the calamine readers, but those lose error cells."""
 
 import warnings
+import zlib
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import contextmanager
 from datetime import datetime, time
 from itertools import islice
 from pathlib import Path
@@ -21,7 +22,7 @@ class WorkbookReader(GridReader):
 
     def __init__(self, path: Path, options: ReadOptions) -> None:
         super().__init__(path, options)
-        with closing(self._open()) as book:
+        with self._open() as book:
             self._sheet = self._choose_sheet(book)
             head = list(islice(_rows(book[self._sheet]), HEAD_ROWS))
             others = [sheet.title for sheet in book.worksheets if sheet.title != self._sheet]
@@ -31,13 +32,15 @@ class WorkbookReader(GridReader):
             note = f'read the sheet "{self._sheet}"; --sheet picks another: {", ".join(others)}'
             self.layout.notes.insert(0, note)
 
-    def _open(self) -> Any:
+    @contextmanager
+    def _open(self) -> Iterator[Any]:
         # It warns of styles and extensions that it would lose on saving, which we never do.
         warnings.filterwarnings("ignore", module="openpyxl")
-        try:
-            return openpyxl.load_workbook(self.path, read_only=True, data_only=True)
-        except (BadZipFile, KeyError):
-            raise ValueError("it is not an xlsx workbook, or it has a password") from None
+        with self.path.open("rb") as file:
+            try:
+                yield openpyxl.load_workbook(file, read_only=True, data_only=True)
+            except (BadZipFile, KeyError, zlib.error):
+                raise ValueError("it is not a sound xlsx workbook, or it has a password") from None
 
     def _choose_sheet(self, book: Any) -> str:
         """Return the sheet asked for, or the first visible one that is not just a few notes."""
@@ -55,7 +58,7 @@ class WorkbookReader(GridReader):
         return next(name for name, n in n_cells.items() if 5 * n >= max(n_cells.values()))
 
     def _grid(self) -> Iterator[Piece]:
-        with closing(self._open()) as book:
+        with self._open() as book:
             sheet, width = book[self._sheet], self.layout.width
             n_rows, done = sheet.max_row or 1, 0
             rows = islice(_rows(sheet), self.layout.start, None)
