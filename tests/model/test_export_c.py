@@ -43,7 +43,8 @@ def test_several_models_in_one_program_score_and_flag_to_the_bit(tmp_path, compi
         "fwrite(out, sizeof out, 1, stdout);"
         for name in names
     )
-    body = f"double row[PLAIN_N_FEATURES], out[2]; while (fread(row, sizeof row, 1, stdin)) {{{calls}}}"
+    body = "double row[PLAIN_N_FEATURES], out[2];"
+    body += f"while (fread(row, sizeof row, 1, stdin)) {{{calls}}}"
     X = probe_rows()
     output = build_and_run(tmp_path, COMPILERS[compiler], names, body, X.tobytes())
     results = np.frombuffer(output).reshape(len(X), len(MODELS), 2).transpose(1, 2, 0)

@@ -2,8 +2,8 @@
 
 import math
 import re
-import textwrap
 from pathlib import Path
+from textwrap import indent
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,7 +17,6 @@ from isoforest.model.forest import Forest
 from isoforest.model.kinds import Fitted, fitted_of
 
 MAX_STACK_BYTES = 256 * 1024
-_C_TYPES = {"float64": "double", "float32": "float"}  # integers go by their NumPy name, plus _t
 
 _HEADER = """\
 /* An anomaly model, written by isoforest. Compile {name}.c as C99 or as C++. */
@@ -77,8 +76,8 @@ const char *const {name}_features[{NAME}_N_FEATURES] = {{
 }};
 
 double {name}_score(const double *row) {{
-    {work_type} work[{n_work}] = {{0}};
-    return {struct}_score(&{name}_model, row, work);
+{work}
+    return {struct}_score(&{name}_model, row, {work_names});
 }}
 """
 
@@ -88,8 +87,7 @@ class _Kernel(NamedTuple):
 
     name: str
     fields: dict[str, Any]  # of the struct `isf_NAME`, in order: numbers, arrays, inner structs
-    work: np.dtype[Any]
-    n_work: int
+    work: dict[str, NDArray[Any]]  # the scratch arrays that it takes after the row
 
 
 def export_c(model: Any, folder: PathName, *, name: str = "anomaly") -> None:
@@ -126,7 +124,7 @@ def export_c(model: Any, folder: PathName, *, name: str = "anomaly") -> None:
 def _write_code(fitted: Fitted, name: str) -> tuple[str, str]:
     model = fitted.model
     kernel = _forest_kernel(model) if isinstance(model, Forest) else _auto_kernel(model)
-    stack = kernel.n_work * kernel.work.itemsize
+    stack = sum(array.nbytes for array in kernel.work.values())
     if stack > MAX_STACK_BYTES:
         raise ValueError(
             f"the model uses too many features for C: a call would take {stack:,} bytes of "
@@ -146,8 +144,11 @@ def _write_code(fitted: Fitted, name: str) -> tuple[str, str]:
         "struct": f"isf_{kernel.name}",
         "fields": ",\n".join(f"    {field}" for field in fields),
         "features": ",\n".join(f"    {_string(column)}" for column in columns),
-        "work_type": _C_TYPES[kernel.work.name],
-        "n_work": kernel.n_work,
+        "work": "\n".join(
+            f"    {_c_type(array)} {each}[{array.size}] = {{0}};"
+            for each, array in kernel.work.items()
+        ),
+        "work_names": ", ".join(kernel.work),
     }
     return _HEADER.format_map(parts), _SOURCE.format_map(parts)
 
@@ -166,12 +167,13 @@ def _forest_kernel(forest: Forest) -> _Kernel:
         "height": walk.height,
         "typical": forest.nodes.typical,
     }
-    return _Kernel("walk", fields, np.dtype(np.float64), max(2 * len(walk.axis), 1))
+    return _Kernel("walk", fields, {"slots": np.empty(max(2 * len(walk.axis), 1))})
 
 
 def _auto_kernel(model: AutoModel) -> _Kernel:
     fields = {"n_features": model.n_features, "n_groups": model.n_groups} | model.to_state()
-    return _Kernel("auto", fields, np.dtype(np.float32), 2 * model.n_features)
+    work = {"values": np.float32, "grid": np.int16}
+    return _Kernel("auto", fields, {key: np.empty(model.n_features, work[key]) for key in work})
 
 
 def _with_includes(header: str, seen: set[str]) -> str:
@@ -201,16 +203,20 @@ def _initializers(fields: dict[str, Any], prefix: str, tables: list[str]) -> lis
 
 def _table(name: str, array: NDArray[Any]) -> str:
     if array.dtype.names:
-        c_type = "isf_step"
         items = ["{" + ",".join(map(_number, record)) + "}" for record in array.tolist()]
     elif array.dtype == np.float32:
-        c_type, items = "float", [f"{value:.8e}f" for value in array.tolist()]
+        items = [f"{value:.8e}f" for value in array.tolist()]
     else:
-        c_type = _C_TYPES.get(array.dtype.name, f"{array.dtype}_t")
         items = [*map(_number, array.tolist())]
     step = max(96 // (max(map(len, items)) + 2), 1)
     lines = ",\n".join(", ".join(items[at : at + step]) for at in range(0, len(items), step))
-    return f"static const {c_type} {name}[] = {{\n{textwrap.indent(lines, '    ')}\n}};\n"
+    return f"static const {_c_type(array)} {name}[] = {{\n{indent(lines, '    ')}\n}};\n"
+
+
+def _c_type(array: NDArray[Any]) -> str:
+    if array.dtype.names:
+        return "isf_step"
+    return {"float64": "double", "float32": "float"}.get(array.dtype.name, f"{array.dtype}_t")
 
 
 def _number(value: float) -> str:
