@@ -68,9 +68,11 @@ def write_numbers(path: Path, n_rows: int) -> None:
 
 def big_parquet(folder: Path, n_rows: int) -> Iterator[list[str]]:
     numbers, model, out = folder / "numbers.parquet", folder / "model.isf", folder / "out.parquet"
+    detect = ["-m", "isoforest", "detect", numbers, "--output", out]
     jobs = {
         "copy": ["-c", COPY, numbers, out],
-        "detect": ["-m", "isoforest", "detect", numbers, "--output", out, "--save", model],
+        "detect": [*detect, "--save", model],
+        "detect --method forest": [*detect, "--method", "forest"],
         "score": ["-m", "isoforest", "score", model, numbers, "--output", out],
     }
     for n in (n_rows // 10, n_rows):

@@ -100,6 +100,10 @@ def test_headers_and_separators_that_are_easy_to_mistake(read, text, columns, fi
     assert (table.columns, table.rows[0]) == (columns, first)
 
 
+def test_a_label_that_is_a_usual_value_does_not_close_the_table(read):
+    assert len(read("brand,price\nTotal,1.8\nShell,1.9\nTotal,1.7\n").rows) == 3
+
+
 def test_the_header_row_can_be_given(read):
     assert read("400,410\n1,5\n2,3\n", header_row=1).columns == ["400", "410"]
     assert read("a,b\nc,d\n", header_row=0).rows == [["a", "b"], ["c", "d"]]

@@ -14,6 +14,11 @@ from isoforest.tables.reading.reader import Piece, Reader, counted
 
 _MOST_FOOTER_ROWS = 10
 
+_EMPTY = "skipped {} with nothing in any cell"
+_REPEAT = "skipped {} repeating the column names"
+_SHORT = "found {} with too few cells, and took the rest as blank"
+_LONG = "found {} with too many cells, and kept the surplus in the last column"
+
 
 class GridReader(Reader):
     """A reader that drops what is around and between a table's rows, and notes all it drops."""
@@ -25,6 +30,9 @@ class GridReader(Reader):
         self.schema = pa.schema((name, pa.string()) for name in self.layout.names)
         self.notes = list(self.layout.notes)
         self._tally: Counter[str] = Counter()
+        # Where "Total" or "Average" starts many a row it is a value, also in the last one.
+        labels = Counter(map(_label, head))
+        self._usual_labels = {label for label, count in labels.items() if count > 1}
 
     @abstractmethod
     def _grid(self) -> Iterator[Piece]:
@@ -41,7 +49,7 @@ class GridReader(Reader):
 
         rows = [[cell or "" for cell in row.values()] for row in last.to_pylist()]
         footer: list[str] = []
-        while rows and is_footer(rows[-1]):
+        while rows and is_footer(rows[-1]) and _label(rows[-1]) not in self._usual_labels:
             footer.insert(0, f"skipped a closing row: {quoted(rows.pop())}")
         tallies = [note.format(counted(n, "row")) for note, n in self._tally.items() if n]
         self.notes = [*self.layout.notes, *tallies, *footer]
@@ -61,14 +69,14 @@ class GridReader(Reader):
     def _mend(self, row: Row) -> Row:
         width = self.layout.width
         if any(cell.strip() for cell in row[width:]):
-            self._tally["found {} with too many cells, and kept those in the last column"] += 1
+            self._tally[_LONG] += 1
             return [*row[: width - 1], self.separator.join(row[width - 1 :])]
         if (
             len(row) <= self.layout.positions[-1]
             and any(map(str.strip, row))
             and not is_footer([*row, ""])
         ):
-            self._tally["found {} with too few cells, and took the rest as blank"] += 1
+            self._tally[_SHORT] += 1
         return [*row[:width], *[""] * (width - len(row))]
 
     def _data_rows(self, grid: pa.Table) -> pa.Table:
@@ -77,8 +85,8 @@ class GridReader(Reader):
         repeats = _rows_equal(grid, self.layout.header) if self.layout.header else empty[:0]
         if not len(empty) + len(repeats):
             return grid
-        self._tally["skipped {} with nothing in any cell"] += len(empty)
-        self._tally["skipped {} repeating the column names"] += len(repeats)
+        self._tally[_EMPTY] += len(empty)
+        self._tally[_REPEAT] += len(repeats)
         keep = np.ones(len(grid), bool)
         keep[empty] = keep[repeats] = False
         return grid.filter(keep)
@@ -89,12 +97,14 @@ class GridReader(Reader):
         for i in sorted(set(range(self.layout.width)) - set(self.layout.positions)):
             margin = grid[i]
             if n_written := len(margin) - margin.null_count:
-                self._tally["found {} with too many cells, and kept those in the last column"] += (
-                    n_written
-                )
+                self._tally[_LONG] += n_written
                 joined = pc.binary_join_element_wise(columns[-1], margin, self.separator)
                 columns[-1] = pc.coalesce(joined, columns[-1], margin)
         return pa.table(columns, schema=self.schema)
+
+
+def _label(row: Row) -> str:
+    return next(filter(None, map(str.strip, row)), "")
 
 
 def _rows_equal(grid: pa.Table, row: Row) -> NDArray[np.intp]:
