@@ -23,7 +23,7 @@ cdef class WalkTables:
         self.axis = np.empty(min(nodes.n_splits, nodes.features.count), np.int32)
         cdef int32_t* axis = <int32_t*>address(self.axis)
         for node in range(nodes.n_nodes):
-            if is_split(nodes, node) and not axis_of[nodes.feature[node]]:
+            if is_split(nodes, node) & (axis_of[max(nodes.feature[node], 0)] == 0):
                 axis_of[nodes.feature[node]] = 1
                 axis[n_axes] = nodes.feature[node]
                 n_axes += 1
@@ -37,17 +37,21 @@ cdef class WalkTables:
         cdef isf_step* steps = <isf_step*>address(self.steps)
         cdef uint32_t* root = <uint32_t*>address(self.root)
         cdef int32_t* height = <int32_t*>address(self.height)
-        for node in range(nodes.n_nodes + 1):
-            steps[node] = isf_step(NAN, 0, node)
+        cdef uint32_t slot
+        cdef const isf_step* kind
+        cdef isf_step[2] kinds  # leaf and split: a branch between them could not be predicted
+        steps[nodes.n_nodes] = isf_step(NAN, 0, nodes.n_nodes)
         for tree in range(nodes.n_trees):
             root[tree] = nodes.tree_start[tree]
             height[tree // ISF_WALK_GROUP] = max(height[tree // ISF_WALK_GROUP], nodes.height[tree])
             for node in range(nodes.tree_start[tree], nodes.tree_start[tree + 1]):
-                if is_split(nodes, node):
-                    steps[node].cut = nodes.cut[node]
-                    steps[node].slot = <uint32_t>(axis_of[nodes.feature[node]] - 1) * 2
-                    steps[node].slot += nodes.nan_right[node]
-                    steps[node].left = root[tree] + nodes.left[node]
+                slot = <uint32_t>(axis_of[max(nodes.feature[node], 0)] - 1) * 2
+                kinds[0] = isf_step(NAN, 0, node)
+                kinds[1] = isf_step(
+                    nodes.cut[node], slot + nodes.nan_right[node], root[tree] + nodes.left[node]
+                )
+                kind = &kinds[is_split(nodes, node)]
+                steps[node].cut, steps[node].slot, steps[node].left = kind.cut, kind.slot, kind.left
         self.view = isf_walk(
             nodes.features.view, n_axes, n_groups, <const int32_t*>address(self.axis),
             steps, nodes.value, root, height, nodes.typical,
@@ -85,7 +89,9 @@ cdef class SlicedTables:
         """Give each axis its distinct cuts in order, and each split its rank among them."""
         cdef Nodes nodes = self.walk.nodes
         cdef const isf_step* steps = self.walk.view.steps
-        split_nodes, split_cuts = np.empty(nodes.n_splits + 1, np.int32), np.empty(nodes.n_splits + 1)
+        # The splits alone. A leaf is written too, then overwritten.
+        split_nodes = np.empty(nodes.n_splits + 1, np.int32)
+        split_cuts = np.empty(nodes.n_splits + 1)
         cdef int32_t* split_node = <int32_t*>address(split_nodes)
         cdef double* split_cut = <double*>address(split_cuts)
         cdef int64_t node, i, n = 0
@@ -211,7 +217,9 @@ cdef void plant_pivots(isf_axis* a, float* pivots) noexcept:
     cdef int32_t rank, level, i, size = 1 << a.n_bits
     cdef float* reached = pivots + size
     for rank in range(size):
-        reached[rank] = isf_key(a.cuts[rank - 1], a.centre, a.scale) if 0 < rank <= a.n_cuts else NAN
+        reached[rank] = NAN
+    for i in range(a.n_cuts):
+        reached[i + 1] = isf_key(a.cuts[i], a.centre, a.scale)
     for level in range(a.n_bits):
         for i in range(1 << level):
             pivots[(1 << level) + i] = reached[(2 * i + 1) << (a.n_bits - 1 - level)]

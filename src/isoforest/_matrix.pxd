@@ -18,6 +18,7 @@ cdef extern from "isoforest/matrix.h" nogil:
         const double* centre
         const double* weight
 
+    isf_matrix isf_single_row(const double* row, int64_t n_columns)
     double isf_load(const char* address, int is_float32)
     int64_t isf_index(const isf_matrix* x, const void* array, int64_t i)
     double isf_stored(const isf_matrix* x, int64_t i)

@@ -17,7 +17,7 @@ from isoforest._layout cimport (
     isf_walk,
     isf_walk_sum,
 )
-from isoforest._matrix cimport Matrix, address, checked_address
+from isoforest._matrix cimport Matrix, address, checked_address, isf_single_row
 from isoforest._nodes cimport Nodes
 
 cdef object ndarray = np.ndarray
@@ -118,7 +118,7 @@ cdef class Kernel:
         """Return the score of one row, a sequence of numbers. Keeps the GIL, being so short."""
         if type(row) is not ndarray or row.dtype is not FLOAT64:
             row = np.asarray(row).astype(FLOAT64, casting="unsafe")
-        cdef isf_matrix x = isf_matrix(NULL, 1, self.walk.view.features.n_columns, 0, 0, 0, NULL, NULL, 0)
+        cdef isf_matrix x = isf_single_row(NULL, self.walk.view.features.n_columns)
         cdef Py_buffer buffer
         cdef double score
         PyObject_GetBuffer(row, &buffer, PyBUF_STRIDES)

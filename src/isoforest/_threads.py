@@ -1,7 +1,11 @@
 """Splitting a call's work among threads."""
 
 import os
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
+from queue import SimpleQueue
+from threading import Thread
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -35,33 +39,57 @@ def run_chunks(
     `work` should release the GIL and take some milliseconds: Ctrl-C is noticed between chunks.
     Work that cannot be cut that small passes `cancel`, which must make running chunks return.
     """
-    spans = [(start, min(start + chunk, n_items)) for start in range(0, n_items, chunk)]
-    n_threads = min(thread_count(n_jobs), len(spans))
-    results = []
+    starts = range(0, n_items, chunk)
+    n_threads = min(thread_count(n_jobs), len(starts))
+    results: dict[int, T] = {}
 
-    def collect(result: T, stop: int) -> None:
-        results.append(result)
-        if progress:
-            progress(stop, n_items)
+    def run(start: int) -> None:
+        results[start] = work(start, min(start + chunk, n_items))
 
-    if n_threads <= 1 and cancel is None:
-        for start, stop in spans:
-            collect(work(start, stop), stop)
-        return results
+    alone = n_threads == 1 and cancel is None
+    with nullcontext(map(run, starts)) if alone else _team(run, starts, n_threads, cancel) as done:
+        for n_done, _ in enumerate(done, 1):
+            if progress:
+                progress(min(n_done * chunk, n_items), n_items)
+    return [results[start] for start in starts]
 
-    # Imported here because it pulls in `logging`, which a scorer's start-up has no time for.
-    from concurrent.futures import ThreadPoolExecutor
 
-    # The pool lives for this call only: one that outlived it would hang in a forked child.
-    pool = ThreadPoolExecutor(max(n_threads, 1))
+@contextmanager
+def _team(
+    run: Callable[[int], None], jobs: range, n_threads: int, cancel: Callable[[], None] | None
+) -> Iterator[Iterator[None]]:
+    """Run `jobs` on threads, and give an iterator that steps each time one is done.
+
+    The threads live for this call only, because a lasting pool would hang in a forked child. They
+    are not an executor's, whose locks a Ctrl-C can leave held.
+    """
+    waiting = iter(jobs)
+    outcomes: SimpleQueue[BaseException | None] = SimpleQueue()
+
+    def serve() -> None:
+        try:
+            for job in waiting:
+                run(job)
+                outcomes.put(None)
+        except BaseException as error:
+            outcomes.put(error)
+
+    def completions() -> Iterator[None]:
+        for _ in jobs:
+            if error := outcomes.get():
+                raise error
+            yield
+
+    threads = [Thread(target=serve) for _ in range(n_threads)]
     try:
-        futures = [pool.submit(work, start, stop) for start, stop in spans]
-        for future, (_, stop) in zip(futures, spans, strict=True):
-            collect(future.result(), stop)
+        for thread in threads:
+            thread.start()
+        yield completions()
     except BaseException:
+        deque(waiting, maxlen=0)  # takes every job that has not started
         if cancel:
             cancel()
         raise
     finally:
-        pool.shutdown(cancel_futures=True)
-    return results
+        for thread in filter(Thread.is_alive, threads):
+            thread.join()

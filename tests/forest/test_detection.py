@@ -1,5 +1,8 @@
 """The forest ranks and flags the right rows."""
 
+import runpy
+from pathlib import Path
+
 import numpy as np
 import pytest
 from sklearn.metrics import roc_auc_score
@@ -90,3 +93,9 @@ def test_auc_on_labelled_sets_matches_the_literature(shared):
     paper = {"shuttle": 1.0, "breastw": 0.99, "cover": 0.88, "smtp": 0.88}
     paper |= {"mammography": 0.86, "annthyroid": 0.82}
     assert {name: aucs[name] for name in paper} == pytest.approx(paper, abs=0.04)
+
+
+def test_the_novelty_example_raises_few_false_alarms_and_catches_most():
+    results = runpy.run_path(Path(__file__).parents[2] / "examples/novelty.py")
+    assert results["false_alarms"] <= 4
+    assert results["caught"] >= 16

@@ -1,0 +1,173 @@
+"""The Isolation Forest beside its peers: `python benchmarks/forest.py [speed scaling memory ...]`.
+
+Every forest has 100 trees and one thread unless a row says otherwise, and is called through its
+public API. YDF and isotree join in if they are installed.
+"""
+
+import sys
+from collections.abc import Callable, Iterator
+from functools import partial
+from importlib.util import find_spec
+from typing import Any
+
+import numpy as np
+from harness import best_time, duration, print_machine, print_table, ratio, run_measured
+from scipy import sparse
+
+from isoforest import IsolationForest
+from isoforest._threads import thread_count
+
+ROWS = 100_000
+Scorer = Callable[[Any], Any]
+
+
+def fit_ours(X: Any, psi: int) -> Scorer:
+    return IsolationForest(max_samples=psi, random_state=0).fit(X).score_samples
+
+
+def fit_sklearn(X: Any, psi: int) -> Scorer:
+    from sklearn import ensemble
+
+    return ensemble.IsolationForest(max_samples=psi, random_state=0).fit(X).score_samples
+
+
+def fit_coniferest(X: Any, psi: int) -> Scorer:
+    from coniferest import isoforest
+
+    return isoforest.IsolationForest(100, psi, n_jobs=1, random_seed=0).fit(X).score_samples
+
+
+def fit_ydf(X: Any, psi: int) -> Scorer:
+    import ydf
+
+    ydf.verbose(0)
+    learner = ydf.IsolationForestLearner(num_trees=100, subsample_count=psi, num_threads=1)
+    model = learner.train({"x": X})
+    return lambda rows: model.predict({"x": rows}, num_threads=1)
+
+
+def fit_isotree(X: Any, psi: int) -> Scorer:
+    import isotree
+
+    options = {"ndim": 1, "missing_action": "fail", "nthreads": 1}
+    return isotree.IsolationForest(psi, 100, **options).fit(X).predict
+
+
+PEERS = {"scikit-learn": fit_sklearn, "coniferest": fit_coniferest}
+PEERS |= {n: fit for n, fit in [("YDF", fit_ydf), ("isotree", fit_isotree)] if find_spec(n.lower())}
+DENSE_ONLY = {"coniferest", "YDF"}
+
+
+def normal(n_columns: int, n_rows: int = ROWS) -> np.ndarray:
+    return np.random.default_rng(0).normal(size=(n_rows, n_columns))
+
+
+def time_scoring(fit: Callable[..., Scorer], X: Any, psi: int = 256) -> float:
+    return best_time(partial(fit(X, psi), X), repeats=2)
+
+
+def time_one_row(fit: Callable[..., Scorer], X: Any) -> float:
+    score, rows = fit(X, 256), np.split(X[:50], 50)
+    return best_time(lambda: [score(row) for row in rows]) / len(rows)
+
+
+def time_fit(fit: Callable[..., Scorer], X: Any) -> float:
+    return best_time(partial(fit, X, 256))
+
+
+def speed() -> None:
+    def row(job: str, timer: Callable[..., float], X: Any, *more: int) -> list[str]:
+        ours = timer(fit_ours, X, *more)
+        cells = [job, duration(ours)]
+        for name, fit in PEERS.items():
+            theirs = None if name in DENSE_ONLY and sparse.issparse(X) else timer(fit, X, *more)
+            cells.append(f"{duration(theirs)} ({ratio(theirs, ours)})" if theirs else "dense only")
+        return cells
+
+    def rows() -> Iterator[list[str]]:
+        for width in (10, 100, 1000):
+            yield row(f"score 100,000 x {width:,}", time_scoring, normal(width))
+        X = sparse.random_array((ROWS, 10_000), density=0.001, format="csr", rng=0)
+        yield row("score 100,000 x 10,000, 0.1% filled", time_scoring, X)
+        yield row("score 100,000 x 10, 4,096 rows a tree", time_scoring, normal(10), 4096)
+        yield row("score 100,000 x 10, all rows in each tree", time_scoring, normal(10), ROWS)
+        yield row("score one row of 10", time_one_row, normal(10))
+        yield row("fit on 100,000 x 10", time_fit, normal(10))
+
+    print_table(["job", "isoforest", *PEERS], rows())
+
+
+def data() -> None:
+    g, X = np.random.default_rng(1), normal(10)
+    kinds = {
+        "normal": (X, "random"),
+        "heavy-tailed (Cauchy)": (g.standard_cauchy(X.shape), "random"),
+        "whole numbers, 0 to 19": (g.integers(0, 20, X.shape).astype(float), "random"),
+        "10% NaN": (np.where(g.random(X.shape) < 0.1, np.nan, X), "random"),
+        "epoch seconds": (1.7e9 + 1e3 * X, "random"),
+        "normal, float32": (X.astype(np.float32), "random"),
+        "normal, Fortran order": (np.asfortranarray(X), "random"),
+        "normal, gap splits": (X, "gap"),
+        "normal, oblique splits": (X, "oblique"),
+    }
+    calls = {
+        kind: partial(IsolationForest(split=split, random_state=0).fit(values).predict, values)
+        for kind, (values, split) in kinds.items()
+    }
+    # In turns, so that a slow spell of the machine falls on all alike.
+    times = np.min([[best_time(call, 0.1) for call in calls.values()] for _ in range(8)], axis=0)
+    rows = ((k, duration(t), f"{t / times[0]:.2f}") for k, t in zip(calls, times, strict=True))
+    print_table(["100,000 x 10", "predict", "against normal"], rows)
+
+
+def scaling() -> None:
+    X = normal(10, 1_000_000)
+    model = IsolationForest(random_state=0).fit(X)
+    counts = [n for n in (1, 2, 4, 8, 16) if n <= thread_count(-1)]
+    jobs = [(ROWS, 1)] + [(len(X), n) for n in counts]
+
+    def per_row(n_rows: int, n_jobs: int) -> float:
+        call = partial(model.set_params(n_jobs=n_jobs).score_samples, X[:n_rows])
+        return best_time(call, 0.3) / n_rows
+
+    times = np.min([[per_row(*job) for job in jobs] for _ in range(5)], axis=0)
+    rows = (
+        (f"{n_rows:,}", n_jobs, duration(t), f"{times[1] / t:.2f}x")
+        for (n_rows, n_jobs), t in zip(jobs, times, strict=True)
+    )
+    print_table(["rows of 10", "threads", "per row", "against 1,000,000 on one thread"], rows)
+
+
+def memory() -> None:
+    def extra(dtype: str, order: str) -> str:
+        shape = "(10**7, 10)" if order == "C" else "(10, 10**7)"
+        setup = (
+            "import numpy as np; from isoforest import IsolationForest\n"
+            f"X = np.random.default_rng(0).random({shape}, '{dtype}'){'.T' * (order == 'F')}\n"
+        )
+        before = run_measured("-c", setup)[1]
+        after = run_measured("-c", setup + "IsolationForest().fit(X).score_samples(X)")[1]
+        return f"{after - before - 80:.0f} MB"
+
+    rows = (
+        (dtype, order, extra(dtype, order)) for dtype in ("float64", "float32") for order in "CF"
+    )
+    print_table(["10,000,000 x 10", "order", "peak memory beyond X and the 80 MB result"], rows)
+
+
+def explain() -> None:
+    import shap
+
+    X = normal(20, 10_000)
+    model = IsolationForest(random_state=0).fit(X)
+    ours = best_time(partial(model.explain, X[:1000]))
+    theirs = best_time(partial(shap.TreeExplainer(model.to_sklearn()).shap_values, X[:1000]))
+    row = ("explain 1,000 x 20", duration(ours), f"{duration(theirs)} ({ratio(theirs, ours)})")
+    print_table(["job", "isoforest", "SHAP's TreeExplainer, same trees"], [row])
+
+
+if __name__ == "__main__":
+    print_machine()
+    parts = {part.__name__: part for part in (speed, data, scaling, memory, explain)}
+    for name in sys.argv[1:] or parts:
+        parts[name]()
