@@ -7,7 +7,7 @@ from importlib import import_module
 from typing import Any
 
 _HOMES = {
-    "AutoDetector": "detectors.auto",
+    "AutoDetector": "detectors.auto.estimator",
     "ChiSquare": "detectors.chi_square",
     "DBSCANOutliers": "detectors.dbscan",
     "IndependentGaussian": "detectors.gaussian",

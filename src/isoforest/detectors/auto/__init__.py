@@ -1,5 +1,4 @@
-"""The recommended detector. docs/auto.md explains the method."""
+"""The recommended detector; docs/auto.md explains the method.
 
-from isoforest.detectors.auto.estimator import AutoDetector
-
-__all__ = ["AutoDetector"]
+Only `estimator` imports scikit-learn, so that `detect` can fit a model without waiting for it.
+"""

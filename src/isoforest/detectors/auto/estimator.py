@@ -75,7 +75,9 @@ class AutoDetector(Savable):
         """Learn what is ordinary from a sample of the rows of `X`. `y` is ignored."""
         self._validate_params()
         X = self._checked(X, reset=True)
-        seed = check_random_state(self.random_state).randint(2**31 - 1)
+        seed = self.random_state
+        if not isinstance(seed, Integral):
+            seed = check_random_state(seed).randint(2**31 - 1)
         self.model_, threshold, group_columns = fit_model(X, np.random.default_rng(seed))
         self._set_threshold(X, threshold)
         self.groups_ = self._describe_groups(X, group_columns) if group_columns else []

@@ -53,12 +53,11 @@ def fit_model(
         "group_weights": [],
         "group_scores": [],
     }
-    scores = _model(arrays).score(sample)
-    scores[flagged], scores[held] = ALWAYS_FLAGGED, NEVER_FLAGGED
-    cut = np.quantile(scores, 1 - FLAGGED_SHARE)
+    cut = np.quantile(_model(arrays).score(sample)[~(flagged | held)], 1 - FLAGGED_SHARE)
     threshold = float(np.clip(cut, NEVER_FLAGGED, ALWAYS_FLAGGED))
 
-    at_threshold, above = (threshold, threshold), (threshold + 1, np.finfo(np.float64).max)
+    # A flagged group is lifted only just over the threshold, so as not to bury lone outliers.
+    at_threshold, above = (threshold, threshold), (threshold + 0.01, np.finfo(np.float64).max)
     arrays["group_centres"] = [group.centre for group in groups]
     arrays["group_weights"] = [group.weights for group in groups]
     arrays["group_scores"] = [at_threshold if group.is_large else above for group in groups]

@@ -7,16 +7,16 @@ tighter than the cluster that a typical row lives in, and lies outside the other
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
-from scipy.spatial.distance import cdist
+from numpy.typing import ArrayLike, NDArray
 
 from isoforest.detectors.auto.columns import LARGEST_ORDINARY, NORMAL_SPREAD
 
-SEARCHED_ROWS, SEARCHED_CELLS, SEEDS, ATTEMPTS = 1024, 2**17, 128, 32
+MOST_ROWS, MOST_COLUMNS, MOST_CELLS = 1024, 512, 2**17  # that are searched
+SEEDS, ATTEMPTS = 128, 32
 FEWEST_MEMBERS, SMALLEST_SHARE, LARGEST_SHARE = 10, 0.03, 0.45
 LARGE_SHARE = 0.18
 GAP = 1.4  # how much further from its centre the other rows are than a cluster's own
-TIGHTNESS = 0.8  # a group's radius over the typical one, at most
+FEWEST_LEVELS = 10  # a column with fewer distinct values is a code or a small count
 REMOTENESS = 1.7  # its distance from the others' median over their 98th percentile's, at least
 
 
@@ -31,10 +31,16 @@ class Cluster(NamedTuple):
         """Whether it holds so many rows that it may be a legitimate minority."""
         return self.members.mean() > LARGE_SHARE
 
+    @property
+    def tightness(self) -> float:
+        """The largest radius, over the typical one, at which it is a group."""
+        return 0.9 if self.is_large else 0.75
+
 
 def find_groups(rows: NDArray[np.float32]) -> tuple[list[Cluster], bool]:
     """Return the groups, and whether most rows lie in clusters. The rows are in random order."""
-    searched = rows[: max(SEARCHED_CELLS // rows.shape[1], 2 * SEEDS)][:SEARCHED_ROWS].astype(float)
+    chosen = np.arange(0, rows.shape[1], -(-rows.shape[1] // MOST_COLUMNS))
+    searched = rows[: min(MOST_CELLS // len(chosen), MOST_ROWS), chosen].astype(np.float64)
     clusters = _clusters(searched) if len(searched) * LARGEST_SHARE >= FEWEST_MEMBERS else []
     loose = _outside(clusters, len(searched))
     clustered = bool(loose.mean() < 0.5)
@@ -45,17 +51,24 @@ def find_groups(rows: NDArray[np.float32]) -> tuple[list[Cluster], bool]:
     for members in [loose, *(cluster.members for cluster in clusters)]:
         if members.any():
             radii[members] = _radius(points[members])
-    tight = [c for c in clusters if radii[c.members][0] < TIGHTNESS * np.median(radii[~c.members])]
+    tight = [
+        cluster
+        for cluster in clusters
+        if radii[cluster.members][0] < cluster.tightness * np.median(radii[~cluster.members])
+    ]
     others = searched[_outside(tight, len(searched))]
     if 2 * len(others) <= len(searched):
         return [], clustered
 
-    # Each value of a flag or of a one-hot code is apart from the others, which makes it no flood.
-    graded = ((searched > searched.min(axis=0)) & (searched < searched.max(axis=0))).any(axis=0)
+    # Each value of a code is apart from the others, which does not make its rows a flood.
+    graded = np.count_nonzero(np.diff(np.sort(searched, axis=0), axis=0), axis=0) >= FEWEST_LEVELS
     groups = []
-    for centre, weights, _, _ in tight:
-        if columns := _remote_columns(centre, others, graded):
-            groups.append(Cluster(centre, weights, _reach(rows, centre, weights) <= 1, columns))
+    for cluster in tight:
+        if columns := chosen[_remote_columns(cluster.centre, others, graded)].tolist():
+            centre, weights = np.zeros((2, rows.shape[1]))
+            centre[chosen], weights[chosen] = cluster.centre, cluster.weights
+            members = _reach(rows, centre, weights) <= 1
+            groups.append(Cluster(centre, weights, members, tuple(columns)))
     return groups, clustered
 
 
@@ -65,7 +78,7 @@ def _outside(clusters: list[Cluster], n_rows: int) -> NDArray[np.bool_]:
 
 def _clusters(rows: NDArray[np.float64]) -> list[Cluster]:
     """Return clusters that do not overlap, grown from the rows with the clearest gap near them."""
-    around = np.sort(cdist(rows[:SEEDS], rows), axis=1)
+    around = (np.sort(_reach(rows, seed)) for seed in rows[:SEEDS])
     gaps = np.array([_widest_gap(distances)[0] for distances in around])
     clusters, taken, attempts = [], np.zeros(len(rows), bool), 0
     for seed in np.argsort(-gaps, kind="stable"):
@@ -83,7 +96,7 @@ def _clusters(rows: NDArray[np.float64]) -> list[Cluster]:
 
 def _grow(rows: NDArray[np.float64], centre: NDArray[np.float64]) -> Cluster | None:
     """Cut at the widest gap around `centre`, recentre and reweigh, until the gap is clear."""
-    reach = _reach(rows, centre, np.full(len(centre), 1 / NORMAL_SPREAD))
+    reach = _reach(rows, centre, 1 / NORMAL_SPREAD)
     members = reach <= _widest_gap(np.sort(reach))[1]
     for step in range(5):
         centre = np.median(rows[members], axis=0)
@@ -118,7 +131,7 @@ def _widest_gap(distances: NDArray[np.float64]) -> tuple[float, float]:
 
 def _remote_columns(
     centre: NDArray[np.float64], others: NDArray[np.float64], graded: NDArray[np.bool_]
-) -> tuple[int, ...]:
+) -> list[int]:
     """Return the columns in which `centre` is most unlike the others, or none if it is not far."""
     middle, spread = np.median(others, axis=0), _spread(others)
     offset = (centre - middle) / spread
@@ -126,20 +139,21 @@ def _remote_columns(
     along = ((others - middle) / spread * direction).sum(axis=1)
     median, high = np.quantile(along, [0.5, 0.98])
     if np.square(direction).sum() - median <= REMOTENESS * (high - median):
-        return ()
+        return []
     sizes = np.minimum(np.abs(offset), 10)
     order = np.argsort(-np.abs(offset), kind="stable")
-    return tuple(order[sizes[order] >= min(sizes.max() / 2, 3)].tolist())
+    return order[sizes[order] >= min(sizes.max() / 2, 3)].tolist()
 
 
 def _reach(
-    rows: NDArray[np.floating], centre: NDArray[np.float64], weights: NDArray[np.float64]
+    rows: NDArray[np.floating], centre: NDArray[np.float64], weights: ArrayLike = 1.0
 ) -> NDArray[np.float64]:
-    return cdist(centre[None], rows, w=weights**2)[0]
+    """Return each row's weighted Euclidean distance from `centre`."""
+    return np.sqrt(np.square((rows - centre) * weights).sum(axis=1))
 
 
 def _radius(rows: NDArray[np.float64]) -> float:
-    return np.median(cdist(np.median(rows, axis=0)[None], rows))
+    return np.median(_reach(rows, np.median(rows, axis=0)))
 
 
 def _spread(rows: NDArray[np.float64]) -> NDArray[np.float64]:
