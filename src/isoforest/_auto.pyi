@@ -1,7 +1,9 @@
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
+
+from isoforest._matrix import Matrix
 
 SETS: int
 SET_SIZE: int
@@ -14,8 +16,10 @@ GROUP: int
 
 class Kernel:
     def __init__(self, arrays: dict[str, NDArray[Any]]) -> None: ...
-    def run(self, X: NDArray[np.floating], task: int, out: NDArray[np.float64]) -> None: ...
-    def score_one(self, row: NDArray[np.floating]) -> float: ...
+    def run(
+        self, X: Matrix, start: int, stop: int, task: int, out: NDArray[np.float64]
+    ) -> None: ...
+    def score_one(self, row: ArrayLike) -> float: ...
 
 def squash(
     X: NDArray[np.float64], centre: NDArray[np.float64], spread: NDArray[np.float64]

@@ -1,9 +1,9 @@
 """AutoDetector's loops over rows. The arithmetic is in auto.h and auto_batch.h."""
 
-from cpython.buffer cimport PyBUF_RECORDS_RO, PyBuffer_Release, PyObject_GetBuffer
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
-from libc.stdint cimport int16_t, int32_t
-from libc.string cimport strcmp
+from libc.stdint cimport int16_t, int32_t, int64_t
+
+from isoforest._matrix cimport Matrix, address, isf_matrix
 
 import numpy as np
 
@@ -33,12 +33,6 @@ cdef extern from "isoforest/auto_batch.h" nogil:
         const float *group_weights
         const double *group_scores
 
-    ctypedef struct isf_auto_rows:
-        const char *data
-        size_t n_rows
-        Py_ssize_t row_stride, column_stride
-        bint is_double
-
     ctypedef enum isf_auto_task:
         ISF_AUTO_SCORE
         ISF_AUTO_EXPLAIN
@@ -46,7 +40,7 @@ cdef extern from "isoforest/auto_batch.h" nogil:
 
     ctypedef struct isf_auto_kernel:
         void (*run)(
-            const isf_auto *, const isf_auto_rows *, isf_auto_task, double *, double *
+            const isf_auto *, const isf_matrix *, int64_t, int64_t, isf_auto_task, double *, double *
         ) noexcept nogil
         void (*nearest)(const int16_t *, const int16_t *, size_t, size_t, double *) noexcept nogil
 
@@ -57,10 +51,6 @@ cdef extern from "isoforest/auto_batch.h" nogil:
 SETS, SET_SIZE, TERMS = ISF_AUTO_SETS, ISF_AUTO_SET_SIZE, ISF_AUTO_TERMS
 GRID, GRID_EDGE = ISF_AUTO_GRID, ISF_AUTO_GRID_EDGE
 SCORE, EXPLAIN, GROUP = ISF_AUTO_SCORE, ISF_AUTO_EXPLAIN, ISF_AUTO_GROUP
-
-
-cdef const void *address(array) except? NULL:
-    return <const void *><size_t>array.ctypes.data
 
 
 cdef class Kernel:
@@ -89,48 +79,33 @@ cdef class Kernel:
         self.model.group_weights = <const float *>address(arrays["group_weights"])
         self.model.group_scores = <const double *>address(arrays["group_scores"])
 
-    def run(self, X, isf_auto_task task, double[::1] out):
-        """Do `task` for each row of the matrix `X`, filling the flat array `out`."""
-        self._run(X, 2, task, kernel_level(), &out[0], out.shape[0])
+    def run(self, Matrix X not None, int64_t start, int64_t stop, isf_auto_task task, out):
+        """Do `task` for rows `start` to `stop`, and write those rows of the float64 array `out`."""
+        cdef double[::1] flat = out.reshape(-1)
+        cdef int64_t width = self.model.n_features if task == ISF_AUTO_EXPLAIN else 1
+        if flat.shape[0] != X.view.n_rows * width:
+            raise ValueError("the output does not match the rows")
+        self._run(X, start, stop, task, kernel_level(), &flat[0])
 
     def score_one(self, row):
-        """Return the score of a 1-D array."""
+        """Return the score of one row, a sequence of numbers."""
         cdef double score
-        self._run(row, 1, ISF_AUTO_SCORE, self.row_level, &score, 1)
+        row = np.asarray(row)
+        if row.ndim != 1:
+            raise ValueError(f"expected one row of values, not shape {row.shape}")
+        self._run(Matrix(row[None]), 0, 1, ISF_AUTO_SCORE, self.row_level, &score)
         return score
 
-    cdef int _run(
-        self, X, int ndim, isf_auto_task task, int level, double *out, size_t n_out
-    ) except -1:
-        cdef Py_buffer view
-        cdef isf_auto_rows rows
-        cdef size_t d = self.model.n_features
-        cdef double *work = NULL
-        cdef const char *code
-        PyObject_GetBuffer(X, &view, PyBUF_RECORDS_RO)
-        try:
-            if view.ndim != ndim or <size_t>view.shape[ndim - 1] != d:
-                raise ValueError(
-                    f"expected a {ndim}-D array with {d} features, not one of shape {np.shape(X)}"
-                )
-            code = view.format + (view.format[0] == b"=")  # NumPy's mark of an unaligned array
-            rows.is_double = strcmp(code, b"d") == 0
-            if not rows.is_double and strcmp(code, b"f"):
-                raise ValueError(f"expected float32 or float64 values, not {np.asarray(X).dtype}")
-            rows.data = <const char *>view.buf
-            rows.n_rows = view.shape[0] if ndim == 2 else 1
-            rows.row_stride, rows.column_stride = view.strides[0], view.strides[ndim - 1]
-            if n_out != rows.n_rows * (d if task == ISF_AUTO_EXPLAIN else 1):
-                raise ValueError("the output does not match the rows")
-            work = <double *>PyMem_Malloc(2 * d * sizeof(double))
-            if not work:
-                raise MemoryError
-            with nogil:
-                isf_auto_kernels[level].run(&self.model, &rows, task, work, out)
-        finally:
-            PyMem_Free(work)
-            PyBuffer_Release(&view)
-        return 0
+    cdef void _run(
+        self, Matrix X, int64_t start, int64_t stop, isf_auto_task task, int level, double *out
+    ) except *:
+        X.check_rows(start, stop, self.model.n_features)
+        cdef double *work = <double *>PyMem_Malloc(2 * self.model.n_features * sizeof(double))
+        if not work:
+            raise MemoryError
+        with nogil:
+            isf_auto_kernels[level].run(&self.model, &X.view, start, stop, task, work, out)
+        PyMem_Free(work)
 
 
 def squash(const double[:, ::1] X, const double[::1] centre, const double[::1] spread):

@@ -5,9 +5,10 @@ from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from isoforest import _auto
+from isoforest._matrix import Matrix
 from isoforest._threads import run_chunks
 
 CHUNK_CELLS = 100_000  # a few milliseconds of work
@@ -55,21 +56,21 @@ class AutoModel:
             raise ValueError("the model's spread must be positive")
         self._kernel = _auto.Kernel(self._arrays)
 
-    def score(self, X: NDArray[np.floating], n_jobs: int | None = None) -> NDArray[np.float64]:
+    def score(self, X: Any, n_jobs: int | None = None) -> NDArray[np.float64]:
         """Return each row's anomaly score."""
-        return self._run(X, _auto.SCORE, np.empty(len(X)), n_jobs)
+        return self._run(X, _auto.SCORE, n_jobs)
 
-    def score_one(self, row: NDArray[np.floating]) -> float:
+    def score_one(self, row: ArrayLike) -> float:
         """Return the anomaly score of one row."""
         return self._kernel.score_one(row)
 
-    def explain(self, X: NDArray[np.floating], n_jobs: int | None = None) -> NDArray[np.float64]:
+    def explain(self, X: Any, n_jobs: int | None = None) -> NDArray[np.float64]:
         """Return each feature's share of each row's score, or zeros where that is negative."""
-        return self._run(X, _auto.EXPLAIN, np.empty((len(X), self.n_features)), n_jobs)
+        return self._run(X, _auto.EXPLAIN, n_jobs)
 
-    def group_of(self, X: NDArray[np.floating], n_jobs: int | None = None) -> NDArray[np.intp]:
+    def group_of(self, X: Any, n_jobs: int | None = None) -> NDArray[np.intp]:
         """Return the number of the tight group that holds each row, or -1."""
-        return self._run(X, _auto.GROUP, np.empty(len(X)), n_jobs).astype(np.intp)
+        return self._run(X, _auto.GROUP, n_jobs).astype(np.intp)
 
     def to_state(self) -> dict[str, Any]:
         """Return the model's arrays, which are read-only."""
@@ -85,13 +86,15 @@ class AutoModel:
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.to_state(),)
 
-    def _run(
-        self, X: NDArray[np.floating], task: int, out: NDArray[np.float64], n_jobs: int | None
-    ) -> NDArray[np.float64]:
-        def work(start: int, stop: int) -> None:
-            self._kernel.run(X[start:stop], task, out[start:stop].reshape(-1))
+    def _run(self, X: Any, task: int, n_jobs: int | None) -> NDArray[np.float64]:
+        matrix = Matrix(X)
+        n_rows = matrix.shape[0]
+        out = np.empty((n_rows, self.n_features) if task == _auto.EXPLAIN else n_rows)
 
-        run_chunks(work, len(X), max(CHUNK_CELLS // self.n_features, 1), n_jobs)
+        def work(start: int, stop: int) -> None:
+            self._kernel.run(matrix, start, stop, task, out)
+
+        run_chunks(work, n_rows, max(CHUNK_CELLS // self.n_features, 1), n_jobs)
         return out
 
 
@@ -125,8 +128,6 @@ class Group:
 
     def contains(self, X: Any) -> NDArray[np.bool_]:
         """Return which rows of another matrix with the same columns belong to the group."""
-        X = np.asarray(X)
-        X = X if X.dtype == np.float32 else X.astype(np.float64, copy=False)
         return self._model.group_of(X) == self._number
 
     def to_state(self) -> dict[str, Any]:

@@ -85,7 +85,7 @@ class AutoDetector(Savable):
             if not group.flagged:
                 warnings.warn(
                     f"{group.size:,} rows ({group.share:.0%}) form a tight group far from the "
-                    "rest. They may be a legitimate minority, so they are not flagged: see groups_",
+                    "rest, yet are not flagged. See groups_: are they a flood, or a real minority?",
                     stacklevel=2,
                 )
         return self

@@ -13,7 +13,7 @@ from isoforest.detectors.auto.columns import LARGEST_ORDINARY, NORMAL_SPREAD
 
 MOST_ROWS, MOST_COLUMNS, MOST_CELLS = 1024, 512, 2**17  # that are searched
 SEEDS, ATTEMPTS = 128, 32
-FEWEST_MEMBERS, SMALLEST_SHARE, LARGEST_SHARE = 10, 0.03, 0.45
+FEWEST_MEMBERS, SMALLEST_SHARE, LARGEST_SHARE = 10, 0.033, 0.45
 LARGE_SHARE = 0.18
 GAP = 1.4  # how much further from its centre the other rows are than a cluster's own
 FEWEST_LEVELS = 10  # a column with fewer distinct values is a code or a small count
@@ -41,7 +41,7 @@ def find_groups(rows: NDArray[np.float32]) -> tuple[list[Cluster], bool]:
     """Return the groups, and whether most rows lie in clusters. The rows are in random order."""
     chosen = np.arange(0, rows.shape[1], -(-rows.shape[1] // MOST_COLUMNS))
     searched = rows[: min(MOST_CELLS // len(chosen), MOST_ROWS), chosen].astype(np.float64)
-    clusters = _clusters(searched) if len(searched) * LARGEST_SHARE >= FEWEST_MEMBERS else []
+    clusters = _clusters(searched) if _sizes(len(searched)).size else []
     loose = _outside(clusters, len(searched))
     clustered = bool(loose.mean() < 0.5)
 
@@ -110,9 +110,15 @@ def _grow(rows: NDArray[np.float64], centre: NDArray[np.float64]) -> Cluster | N
         reach = _reach(rows, centre, weights)
         gap, radius = _widest_gap(np.sort(reach))
         members = reach <= radius
-        if step and gap >= GAP and FEWEST_MEMBERS <= members.sum() <= LARGEST_SHARE * len(rows):
+        if step and gap >= GAP and members.sum() in _sizes(len(rows)):
             return Cluster(centre, weights / radius, members)
     return None
+
+
+def _sizes(n_rows: int) -> NDArray[np.intp]:
+    """Return the sizes that a cluster may have."""
+    fewest = max(FEWEST_MEMBERS, int(SMALLEST_SHARE * n_rows))
+    return np.arange(fewest, int(LARGEST_SHARE * n_rows) + 1)
 
 
 def _widest_gap(distances: NDArray[np.float64]) -> tuple[float, float]:
@@ -121,7 +127,7 @@ def _widest_gap(distances: NDArray[np.float64]) -> tuple[float, float]:
     A few rows on either side may stray into the gap.
     """
     n = len(distances)
-    sizes = np.arange(max(FEWEST_MEMBERS, int(SMALLEST_SHARE * n)), int(LARGEST_SHARE * n) + 1)
+    sizes = _sizes(n)
     blur = NORMAL_SPREAD / 3  # keeps the ratio finite for identical rows
     inner, outer = distances[sizes - 1 - sizes // 50] + blur, distances[sizes + n // 100] + blur
     best = np.argmax(outer / inner)

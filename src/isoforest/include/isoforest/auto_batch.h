@@ -2,36 +2,14 @@
 #ifndef ISOFOREST_AUTO_BATCH_H
 #define ISOFOREST_AUTO_BATCH_H
 
-#include <stddef.h>
-
 #include "auto.h"
-
-/* A float32 or float64 matrix in any layout. */
-typedef struct {
-    const char *data;
-    size_t n_rows;
-    ptrdiff_t row_stride, column_stride; /* in bytes */
-    int is_double;
-} isf_auto_rows;
+#include "matrix.h"
 
 typedef enum {
     ISF_AUTO_SCORE,   /* one number a row */
     ISF_AUTO_EXPLAIN, /* n_features numbers a row */
     ISF_AUTO_GROUP    /* one number a row: its group, or -1 */
 } isf_auto_task;
-
-ISF_INLINE void isf_auto_load(const isf_auto_rows *rows, size_t i, size_t d, double *row) {
-    const char *cell = rows->data + (ptrdiff_t)i * rows->row_stride;
-    for (size_t j = 0; j < d; j++, cell += rows->column_stride) {
-        float single;
-        if (rows->is_double) {
-            memcpy(row + j, cell, sizeof *row);
-        } else {
-            memcpy(&single, cell, sizeof single);
-            row[j] = single;
-        }
-    }
-}
 
 /* Scales the d numbers of `shares` to add up to `total`, unless they are all 0. */
 ISF_INLINE void isf_auto_share_out(double *shares, size_t d, double total) {
@@ -98,14 +76,14 @@ ISF_INLINE void isf_auto_explain(const isf_auto *model, const float *values, con
     isf_auto_share_out(out, d, score > 0.0 ? score : 0.0);
 }
 
-/* `work` has room for 2 * n_features doubles. */
-ISF_INLINE void isf_auto_run_body(const isf_auto *model, const isf_auto_rows *rows,
-                                  isf_auto_task task, double *work, double *out) {
+/* Does `task` for rows `start` to `stop` of x. `work` has room for 2 * n_features doubles. */
+ISF_INLINE void isf_auto_run_body(const isf_auto *model, const isf_matrix *x, int64_t start,
+                                  int64_t stop, isf_auto_task task, double *work, double *out) {
     const size_t d = model->n_features;
     float *values = (float *)(work + d);
     int16_t *grid = (int16_t *)(values + d);
-    for (size_t i = 0; i < rows->n_rows; i++) {
-        isf_auto_load(rows, i, d, work);
+    for (int64_t i = start; i < stop; i++) {
+        for (size_t j = 0; j < d; j++) work[j] = isf_cell(x, i, (int64_t)j);
         if (task == ISF_AUTO_SCORE) {
             out[i] = isf_auto_score(model, work, values, grid);
             continue;
@@ -129,9 +107,10 @@ ISF_INLINE void isf_auto_nearest_body(const int16_t *anchors, const int16_t *gri
 }
 
 #define ISF_AUTO_KERNELS(name, target)                                                            \
-    target static void isf_auto_run_##name(const isf_auto *model, const isf_auto_rows *rows,      \
-                                           isf_auto_task task, double *work, double *out) {       \
-        isf_auto_run_body(model, rows, task, work, out);                                          \
+    target static void isf_auto_run_##name(const isf_auto *model, const isf_matrix *x,            \
+                                           int64_t start, int64_t stop, isf_auto_task task,       \
+                                           double *work, double *out) {                           \
+        isf_auto_run_body(model, x, start, stop, task, work, out);                                \
     }                                                                                             \
     target static void isf_auto_nearest_##name(const int16_t *anchors, const int16_t *grid,       \
                                                size_t n, size_t d, double *out) {                 \
@@ -143,7 +122,8 @@ ISF_AUTO_KERNELS(avx2, ISF_TARGET_AVX2)
 ISF_AUTO_KERNELS(avx512, ISF_TARGET_AVX512)
 
 typedef struct {
-    void (*run)(const isf_auto *, const isf_auto_rows *, isf_auto_task, double *, double *);
+    void (*run)(const isf_auto *, const isf_matrix *, int64_t, int64_t, isf_auto_task, double *,
+                double *);
     void (*nearest)(const int16_t *, const int16_t *, size_t, size_t, double *);
 } isf_auto_kernel;
 

@@ -1,0 +1,164 @@
+"""The ways in which detectors are known to go wrong, and the default threshold."""
+
+import numpy as np
+import pytest
+from sklearn.metrics import average_precision_score, f1_score, roc_auc_score
+
+from isoforest import AutoDetector
+
+
+def fitted(X, **options):
+    return AutoDetector(random_state=0, **options).fit(X)
+
+
+def flagged(X):
+    return fitted(X).predict(X) == -1
+
+
+def test_the_further_beyond_the_training_range_the_stranger(rng):
+    X = rng.uniform(1, 80, (500, 1))
+    detector = fitted(X)
+    for sign in (1, -1):
+        scores = detector.anomaly_score(40 + sign * np.c_[[39, 200, 2e4, 2e10, 1e300, np.inf]])
+        assert (np.diff(scores) > 0).all()
+        assert (scores[1:] > detector.threshold_).all()
+
+
+@pytest.mark.parametrize("shape", [(30, 4), (5000, 10), (40_000, 3), (300, 1200)])
+def test_one_wild_cell_comes_first(rng, shape):
+    X = rng.normal(size=shape)
+    X[7, -1] = 1000
+    detector = fitted(X)
+    assert detector.top(X)[0] == 7
+    assert detector.predict(X[7:8]) == -1
+    assert detector.explain(X[7:8]).argmax() == shape[1] - 1
+
+
+def test_a_wild_cell_does_not_hide_a_milder_one(rng):
+    X = rng.normal(size=(200, 3))
+    X[0, 0], X[1, 0], X[2, 0] = np.inf, 1e200, 9
+    assert list(fitted(X).top(X, 3)) == [0, 1, 2]
+    assert flagged(X)[:3].all()
+
+
+def test_a_blank_is_strange_where_blanks_are_rare_or_new(rng):
+    X = rng.normal(size=(3000, 4))
+    X[:2, 1] = np.nan
+    detector = fitted(X)
+    assert set(detector.top(X, 2)) == {0, 1}
+    assert list(detector.predict([[0, 0, np.nan, 0], [np.nan] * 4, [0] * 4])) == [-1, -1, 1]
+
+
+@pytest.mark.parametrize(("n_columns", "share"), [(2, 0.3), (8, 0.1), (200, 0.002)])
+def test_common_blanks_do_not_take_over_the_flags(rng, n_columns, share):
+    X = rng.normal(size=(1500, n_columns))
+    X[rng.random(X.shape) < share] = np.nan
+    has_blank = np.isnan(X).any(axis=1)
+    top = fitted(X, contamination=0.05).predict(X) == -1
+    assert has_blank[top].mean() < has_blank.mean() + 0.2
+
+
+@pytest.mark.parametrize("constant", [0.0, 1.0, -3.7e-200, 1.7e9])
+def test_a_constant_column_must_stay_so(rng, constant):
+    X = np.c_[rng.normal(size=(300, 3)), np.full(300, constant)]
+    new = [constant, constant + (abs(constant) or 1) * 1e-9, np.nan]
+    rows = np.c_[np.zeros((3, 3)), new]
+    detector = fitted(X)
+    assert list(detector.predict(rows)) == [1, -1, -1]
+    assert list(detector.explain(rows[1:]).argmax(axis=1)) == [3, 3]
+
+
+def test_a_value_in_a_column_of_blanks_is_strange(rng):
+    X = np.c_[rng.normal(size=300), np.full(300, np.nan)]
+    assert list(fitted(X).predict([[0, np.nan], [0, 5]])) == [1, -1]
+
+
+def test_rounding_noise_does_not_set_a_scale(rng):
+    noisy = np.where(rng.random(1000) < 0.5, 0.1 + 0.2, 0.3)
+    noisy[:100] = rng.integers(1, 4, 100)
+    X = np.c_[noisy, rng.normal(size=(1000, 4))]
+    X[-1, 2] = 8
+    assert fitted(X).top(X)[0] == 999
+
+
+@pytest.mark.parametrize("blank_share", [0, 0.3])
+def test_ordinary_values_that_never_go_together(rng, blank_share):
+    t = rng.uniform(size=1000)
+    X = np.c_[t, t + rng.normal(0, 0.02, 1000), rng.normal(size=(1000, 5))]
+    X[rng.random(1000) < blank_share, 1] = np.nan
+    X[0] = [0.25, 0.75, 0, 0, 0, 0, 0]
+    assert 0 in fitted(X).top(X, 10)
+
+
+def test_a_total_that_does_not_add_up(rng):
+    parts = rng.normal(100, 10, (2000, 3))
+    X = np.c_[parts, parts.sum(axis=1), rng.normal(size=(2000, 6))]
+    X[0, :4] = [95, 95, 95, 315]
+    detector = fitted(X)
+    assert 0 in detector.top(X, 10)
+
+
+def test_two_useful_columns_among_fifty_useless_ones(rng):
+    X, y = rng.normal(size=(2000, 52)), np.arange(2000) < 40
+    X[y, :2] = rng.uniform(4, 6, (40, 2))
+    assert roc_auc_score(y, fitted(X).anomaly_score(X)) > 0.96
+
+
+def test_a_broken_correlation_among_fifty_useless_columns(rng):
+    X, y = rng.normal(size=(2000, 52)), np.arange(2000) < 40
+    X[y, 0] = rng.uniform(1, 2, 40) * rng.choice([-1, 1], 40)
+    X[:, 1] = np.where(y, -0.95, 0.95) * X[:, 0] + 0.31 * X[:, 1]
+    assert roc_auc_score(y, fitted(X).anomaly_score(X)) > 0.97
+
+
+def test_an_hour_of_the_night_among_office_hours(rng):
+    X = np.c_[rng.uniform(8, 20, 4000), rng.lognormal(size=(4000, 5))]
+    X[:3, 0] = 3
+    assert set(fitted(X).top(X, 10)) >= {0, 1, 2}
+
+
+@pytest.mark.parametrize("n_columns", [1, 2, 10, 50])
+@pytest.mark.parametrize(
+    ("kind", "most"), [("normal", 0.02), ("uniform", 0.02), ("lognormal", 0.05), ("linked", 0.05)]
+)
+def test_clean_data_is_left_alone(rng, kind, most, n_columns):
+    X = getattr(rng, "normal" if kind == "linked" else kind)(size=(1500, n_columns))
+    if kind == "linked":
+        X = 0.3 * X + rng.normal(size=(1500, 1))
+    detector = fitted(X)
+    assert np.mean(detector.predict(X) == -1) <= most
+    assert not detector.groups_
+
+
+def test_new_rows_are_no_stranger_than_a_small_training_set(rng):
+    detector = fitted(rng.normal(size=(100, 30)))
+    assert np.mean(detector.predict(rng.normal(size=(2000, 30))) == -1) < 0.06
+
+
+@pytest.mark.parametrize("n_rows", [2, 6, 20, 2000])
+def test_equally_common_values_are_all_ordinary(n_rows):
+    assert not flagged(np.tile([[10.0], [15.0]], (n_rows // 2, 1))).any()
+    assert not flagged(np.ones((n_rows, 3))).any()
+
+
+def test_the_ends_of_a_line_are_ordinary():
+    assert not flagged(np.repeat(np.arange(100.0)[:, None], 2, axis=1)).any()
+
+
+def test_gross_outliers_are_flagged_however_many(rng):
+    X = rng.normal(size=(1000, 5))
+    X[:120] *= 100
+    assert flagged(X)[:120].all()
+
+
+@pytest.mark.filterwarnings("ignore:.*form a tight group")
+def test_quality_on_labelled_data(shared):
+    figures = []
+    for path in sorted((shared / "data" / "dev").glob("*.npz")):
+        with np.load(path) as data:
+            X, y = data["X"][:100_000], data["y"][:100_000]
+        detector = fitted(X)
+        scores = detector.anomaly_score(X)
+        f1 = f1_score(y, scores > detector.threshold_)
+        figures.append([roc_auc_score(y, scores), average_precision_score(y, scores), f1])
+    assert (np.mean(figures, axis=0) >= [0.85, 0.42, 0.28]).all()

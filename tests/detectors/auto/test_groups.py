@@ -1,0 +1,94 @@
+import numpy as np
+import pytest
+from sklearn.datasets import make_blobs
+from sklearn.metrics import roc_auc_score
+
+from isoforest import AutoDetector
+
+
+def flooded(rng, share, n_columns=6, spread=0.2, n_rows=1500):
+    """Normal rows, of which the first are a flood 6 standard deviations along column 1."""
+    X, flood = rng.normal(size=(n_rows, n_columns)), np.arange(n_rows) < share * n_rows
+    X[flood] *= spread
+    X[flood, 1] += 6
+    return X, flood
+
+
+def agreement(group, flood):
+    members = np.isin(np.arange(len(flood)), group.rows)
+    return (members & flood).sum() / (members | flood).sum()
+
+
+@pytest.mark.parametrize("share", [0.05, 0.15])
+@pytest.mark.parametrize(("n_columns", "spread"), [(2, 0), (6, 0.2), (30, 0.5)])
+def test_a_small_flood_is_flagged(rng, share, n_columns, spread):
+    X, flood = flooded(rng, share, n_columns, spread)
+    detector = AutoDetector(random_state=0).fit(X)
+    [group] = detector.groups_
+    assert group.flagged
+    assert group.columns == (1,)
+    assert agreement(group, flood) > 0.95
+    assert np.mean(detector.predict(X[flood]) == -1) > 0.98
+    assert roc_auc_score(flood, detector.anomaly_score(X)) > 0.98
+    assert np.mean(detector.explain(X[flood]).argmax(axis=1) == 1) > 0.98
+
+
+@pytest.mark.parametrize("share", [0.2, 0.4])
+@pytest.mark.parametrize(("n_columns", "spread"), [(2, 0), (6, 0.2), (30, 0.5)])
+def test_a_large_group_is_reported_and_ranked_high_but_not_flagged(rng, share, n_columns, spread):
+    X, flood = flooded(rng, share, n_columns, spread)
+    with pytest.warns(UserWarning, match=f"{share:.0%}. form a tight group"):
+        detector = AutoDetector(random_state=0).fit(X)
+    [group] = detector.groups_
+    assert not group.flagged
+    assert group.columns[0] == 1
+    assert agreement(group, flood) > 0.95
+    assert (detector.predict(X[group.rows]) == 1).all()
+    assert roc_auc_score(flood, detector.anomaly_score(X)) > 0.95
+
+
+@pytest.mark.filterwarnings("ignore:.*form a tight group")
+def test_a_large_group_does_not_shelter_errors(rng):
+    X, _ = flooded(rng, 0.3)
+    X[0, 3], X[1, 4], X[-1, 2] = 40, np.nan, 40
+    detector = AutoDetector(random_state=0).fit(X)
+    assert set(detector.top(X, 3)) == {0, 1, len(X) - 1}
+
+
+def test_contamination_can_flag_a_large_group(rng):
+    X, flood = flooded(rng, 0.3)
+    detector = AutoDetector(contamination=0.3, random_state=0).fit(X)
+    assert detector.groups_[0].flagged
+    assert np.mean(detector.predict(X[flood]) == -1) > 0.98
+
+
+def test_two_floods_in_a_table_larger_than_the_sample(rng):
+    X, flood = flooded(rng, 0.12, n_rows=30_000)
+    X[-2000:] = rng.normal([-5, 0, 0, 0, 5, 0], 0.1, (2000, 6))
+    first, second = AutoDetector(random_state=0).fit(X).groups_
+    assert agreement(first, flood) > 0.98
+    assert second.size == pytest.approx(2000, abs=20)
+    assert second.share == second.size / len(X)
+    assert set(second.columns) == {0, 4}
+    assert list(second.contains([[-5, 0, 0, 0, 5, 0], [0] * 6, X[0]])) == [True, False, False]
+
+
+def test_a_model_of_a_quiet_period_flags_a_flood_of_any_size(rng):
+    detector = AutoDetector(random_state=0).fit(rng.normal(size=(1500, 6)))
+    X, flood = flooded(rng, 0.9)
+    assert np.mean(detector.predict(X[flood]) == -1) > 0.98
+
+
+@pytest.mark.parametrize(("n_columns", "n_clusters"), [(5, 10), (20, 10), (20, 20)])
+def test_data_that_is_all_clusters_has_no_groups(n_columns, n_clusters):
+    X, _ = make_blobs(1500, n_columns, centers=n_clusters, random_state=1)
+    detector = AutoDetector(random_state=0).fit(X)
+    assert not detector.groups_
+    assert np.mean(detector.predict(X) == -1) <= 0.05
+
+
+def test_categories_are_not_groups(rng):
+    category = rng.choice(6, 1500, p=[0.4, 0.25, 0.15, 0.1, 0.05, 0.05])
+    for codes in (np.eye(6)[category], category**3):
+        X = np.c_[codes, rng.normal(size=(1500, 2))]
+        assert not AutoDetector(random_state=0).fit(X).groups_

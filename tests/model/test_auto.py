@@ -1,0 +1,117 @@
+"""AutoDetector's compiled kernels, against NumPy, and its saved state."""
+
+from functools import cache
+
+import numpy as np
+import pytest
+
+from isoforest import AutoDetector
+from isoforest.model.auto import AutoModel, layout
+
+pytestmark = [pytest.mark.native, pytest.mark.filterwarnings("ignore:.*form a tight group")]
+
+
+@cache
+def example(n_columns):
+    """A model with relations and both kinds of group, and rows that are hard to score."""
+    rng = np.random.default_rng(n_columns)
+    X = rng.normal(size=(600, n_columns)) + rng.normal(size=(600, 1))
+    X[:50], X[50:200] = 12 + X[:50] / 50, -12 + X[50:200] / 50
+    model = AutoDetector(random_state=0).fit(X).model_
+    assert model.n_groups == 2
+    odd = rng.choice([np.nan, np.inf, -np.inf, 1e30, -1e8, 5e-324, 9], X.shape)
+    return model, np.where(rng.random(X.shape) < 0.3 / n_columns, odd, X)
+
+
+def reference_score(model, X):
+    state = {name: array.astype(float) for name, array in model.to_state().items()}
+    with np.errstate(over="ignore"):
+        z = (X - state["centre"]) / (8 * state["spread"])
+    values = np.arcsinh(z.clip(-np.finfo(float).max, np.finfo(float).max)).astype("f4")
+    filled = np.nan_to_num(values)
+    usual, per_distance, per_misfit = state["calibration"]
+
+    grid = np.floor(filled * 256 + 0.5).clip(-2047, 2047)
+    nearest = [np.abs(row[:, None, None] - state["anchors"]).sum(0).min(0) for row in grid]
+    distance = (np.mean(nearest, axis=1) / 256 - usual) * per_distance
+
+    (low, high), (down, up) = state["limits"], state["slopes"]
+    beyond = (low - values).clip(0) * down + (values - high).clip(0) * up
+    cells = np.where(np.isnan(X), state["blank_points"], beyond).sum(axis=1)
+
+    sums = (values[:, state["terms"].astype(int)] * state["weights"]).sum(axis=2)
+    misses = np.nan_to_num(sums - sums.clip(*state["tolerances"]))
+    misfit = per_misfit * np.log1p(np.linalg.norm(misses, axis=1))
+
+    scores = 4 * np.arcsinh((distance + cells + misfit) / 4)
+    groups = zip(state["group_centres"], state["group_weights"], state["group_scores"], strict=True)
+    for centre, weights, (lowest, highest) in groups:
+        inside = np.linalg.norm((filled - centre) * weights, axis=1) <= 1
+        scores[inside] = scores.clip(lowest, highest + 4 * np.arcsinh(cells / 4))[inside]
+    return scores
+
+
+@pytest.mark.parametrize("n_columns", [1, 7, 16, 17, 40])
+def test_scores_match_numpy_and_are_the_same_on_every_kernel(kernel, monkeypatch, n_columns):
+    model, X = example(n_columns)
+    scores, reasons = model.score(X), model.explain(X)
+    np.testing.assert_allclose(scores, reference_score(model, X), rtol=1e-4, atol=2e-3)
+    np.testing.assert_allclose(reasons.sum(axis=1), scores.clip(0), atol=1e-12)
+    monkeypatch.setenv("ISOFOREST_KERNEL", "portable")
+    assert (model.score(X) == scores).all()
+    assert (model.explain(X) == reasons).all()
+
+
+def test_distances_do_not_overflow_at_the_edge_of_the_grid(kernel):
+    state = example(40)[0].to_state()
+    model = AutoModel({**state, "anchors": np.full_like(state["anchors"], -2047)})
+    X = np.full((1, 40), 1e6)
+    np.testing.assert_allclose(model.score(X), reference_score(model, X), rtol=1e-6)
+
+
+def test_layout_threads_and_single_rows_change_nothing():
+    model, X = example(7)
+    X = np.tile(X, (30, 1)).astype(np.float32)
+    expected = model.score(X.astype(np.float64))
+    unaligned = np.frombuffer(b"." + X.tobytes(), np.float32, offset=1).reshape(X.shape)
+    for same in (X, np.asfortranarray(X), np.repeat(X, 2, axis=1)[:, ::2], unaligned):
+        assert (model.score(same, n_jobs=2) == expected).all()
+    assert (model.score(X[::-1]) == expected[::-1]).all()
+    assert [model.score_one(row) for row in X[:300]] == list(expected[:300])
+    assert model.score_one(X[0].tolist()) == expected[0]
+    assert model.explain(X[:0]).shape == (0, 7)
+
+
+def test_rows_of_the_wrong_shape_are_refused():
+    model, X = example(7)
+    with pytest.raises(ValueError, match="6 features, but 7"):
+        model.score(X[:, :6])
+    with pytest.raises(ValueError, match="6 features, but 7"):
+        model.score_one(X[0, :6])
+    with pytest.raises(ValueError, match="one row"):
+        model.score_one(X)
+
+
+def test_the_state_is_a_copy_that_gives_the_same_scores():
+    model, X = example(7)
+    state = {name: array.copy() for name, array in model.to_state().items()}
+    copy = AutoModel.from_state(state)
+    state["terms"][:] = 10**9
+    assert (copy.score(X) == model.score(X)).all()
+
+
+@pytest.mark.parametrize("name", layout(1, 1))
+def test_a_damaged_array_is_refused(name):
+    state = example(7)[0].to_state()
+    array = state[name]
+    wild = [np.nan, np.inf] if array.dtype.kind == "f" else [-32768, 2048]
+    damaged = [None, "text", array[:-1], array[None], array.astype(np.float16)]
+    for bad in damaged + [np.full_like(array, value) for value in wild]:
+        with pytest.raises(ValueError, match="the model"):
+            AutoModel.from_state({**state, name: bad})
+
+
+@pytest.mark.parametrize("state", [None, [], {}])
+def test_what_is_no_state_is_refused(state):
+    with pytest.raises(ValueError, match="the model"):
+        AutoModel.from_state(state)
