@@ -31,7 +31,7 @@ def reference_score(model, X):
     filled = np.nan_to_num(values)
     usual, per_distance, per_misfit = state["calibration"]
 
-    grid = np.floor(filled * 256 + 0.5).clip(-2047, 2047)
+    grid = np.floor(filled.astype(float) * 256 + 0.5).clip(-2047, 2047)
     nearest = [np.abs(row[:, None, None] - state["anchors"]).sum(0).min(0) for row in grid]
     distance = (np.mean(nearest, axis=1) / 256 - usual) * per_distance
 
@@ -47,7 +47,8 @@ def reference_score(model, X):
     groups = zip(state["group_centres"], state["group_weights"], state["group_scores"], strict=True)
     for centre, weights, (lowest, highest) in groups:
         inside = np.linalg.norm((filled - centre) * weights, axis=1) <= 1
-        scores[inside] = scores.clip(lowest, highest + 4 * np.arcsinh(cells / 4))[inside]
+        bounded = scores.clip(lowest, highest + 4 * np.arcsinh(cells / 4))
+        scores = np.where(inside, bounded + (scores - bounded) / 10_000, scores)
     return scores
 
 
@@ -105,7 +106,7 @@ def test_a_damaged_array_is_refused(name):
     state = example(7)[0].to_state()
     array = state[name]
     wild = [np.nan, np.inf] if array.dtype.kind == "f" else [-32768, 2048]
-    damaged = [None, "text", array[:-1], array[None], array.astype(np.float16)]
+    damaged = [None, "text", array[:-1], array[None], array.astype(complex)]
     for bad in damaged + [np.full_like(array, value) for value in wild]:
         with pytest.raises(ValueError, match="the model"):
             AutoModel.from_state({**state, name: bad})

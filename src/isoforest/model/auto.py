@@ -111,7 +111,7 @@ class Group:
     columns : tuple of int
         The columns that set the group apart, the most telling first.
     flagged : bool
-        Whether members are outliers.
+        Whether most members are outliers.
     """
 
     rows: NDArray[np.intp] = field(repr=False)

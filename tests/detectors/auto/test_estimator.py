@@ -16,7 +16,13 @@ from isoforest.detectors.auto.relations import fit_relations
 pytestmark = pytest.mark.filterwarnings("ignore:.*form a tight group", "error::RuntimeWarning")
 
 
-@parametrize_with_checks([AutoDetector(random_state=0)])
+EXEMPT = {"check_outlier_contamination": "it forbids a contamination of 0, which we allow"}
+
+
+# Some checks want flags on clean data, which "auto" is designed not to give.
+@parametrize_with_checks(
+    [AutoDetector(contamination=0.1, random_state=0)], expected_failed_checks=lambda _: EXEMPT
+)
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
 
@@ -72,7 +78,9 @@ def test_a_data_frame_and_pickling(rng):
 
 
 def test_fitting_imports_neither_scikit_learn_nor_scipy():
-    code = "import sys, isoforest.detectors.auto.fitting; print({'sklearn', 'scipy'} & {*sys.modules})"
+    code = (
+        "import sys, isoforest.detectors.auto.fitting; print({'sklearn', 'scipy'} & {*sys.modules})"
+    )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
 
 

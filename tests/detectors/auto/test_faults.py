@@ -156,7 +156,7 @@ def test_quality_on_labelled_data(shared):
     figures = []
     for path in sorted((shared / "data" / "dev").glob("*.npz")):
         with np.load(path) as data:
-            X, y = data["X"][:100_000], data["y"][:100_000]
+            X, y = data["X"], data["y"]
         detector = fitted(X)
         scores = detector.anomaly_score(X)
         f1 = f1_score(y, scores > detector.threshold_)

@@ -79,7 +79,7 @@ def test_a_model_of_a_quiet_period_flags_a_flood_of_any_size(rng):
     assert np.mean(detector.predict(X[flood]) == -1) > 0.98
 
 
-@pytest.mark.parametrize(("n_columns", "n_clusters"), [(5, 10), (20, 10), (20, 20)])
+@pytest.mark.parametrize(("n_columns", "n_clusters"), [(30, 3), (5, 10), (20, 10), (20, 20)])
 def test_data_that_is_all_clusters_has_no_groups(n_columns, n_clusters):
     X, _ = make_blobs(1500, n_columns, centers=n_clusters, random_state=1)
     detector = AutoDetector(random_state=0).fit(X)

@@ -112,10 +112,9 @@ class AutoDetector(Savable):
 
     def _describe_groups(self, X: Any, group_columns: list[tuple[int, ...]]) -> list[Group]:
         numbers = self.model_.group_of(X, self.n_jobs)
-        lowest_scores = self.model_.to_state()["group_scores"][:, 0]
         groups = []
         for number, columns in enumerate(group_columns):
             rows = np.flatnonzero(numbers == number)
-            flagged = bool(lowest_scores[number] > self.threshold_)
+            flagged = bool(np.median(self._score(X[rows[:1000]])) > self.threshold_)
             groups.append(Group(rows, len(rows) / len(X), columns, flagged, self.model_, number))
         return sorted(groups, key=lambda group: -group.size)

@@ -18,6 +18,7 @@ MISFIT_POINTS = 2.0
 # Skewed data has a long tail of scores without having outliers. So between these two scores, only
 # the strangest few rows are flagged.
 NEVER_FLAGGED, ALWAYS_FLAGGED, FLAGGED_SHARE = 2.4, 4.5, 0.044
+MARGIN = 0.01  # between a group and the threshold; wider than the spread of its members' scores
 
 
 def fit_model(
@@ -57,10 +58,10 @@ def fit_model(
     threshold = float(np.clip(cut, NEVER_FLAGGED, ALWAYS_FLAGGED))
 
     # A flagged group is lifted only just over the threshold, so as not to bury lone outliers.
-    at_threshold, above = (threshold, threshold), (threshold + 0.01, np.finfo(np.float64).max)
+    below, above = (threshold - MARGIN, threshold - MARGIN), (threshold + MARGIN, 1e300)
     arrays["group_centres"] = [group.centre for group in groups]
     arrays["group_weights"] = [group.weights for group in groups]
-    arrays["group_scores"] = [at_threshold if group.is_large else above for group in groups]
+    arrays["group_scores"] = [below if group.is_large else above for group in groups]
     return _model(arrays), threshold, [group.columns for group in groups]
 
 

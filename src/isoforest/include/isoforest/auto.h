@@ -35,7 +35,7 @@ typedef struct {
     const float *tolerances;       /* (2, d) the lowest and highest sums that fit each relation */
     const float *group_centres;    /* (n_groups, d) */
     const float *group_weights;    /* (n_groups, d) inverse half-axes of each group's ellipsoid */
-    const double *group_scores;    /* (n_groups, 2) the lowest and highest score of a member */
+    const double *group_scores;    /* (n_groups, 2) the bounds of a member's score */
 } isf_auto;
 
 /* Puts x on its column's common scale: linear near the centre, logarithmic far from it. A normal
@@ -54,11 +54,11 @@ ISF_INLINE float isf_auto_filled(float value) { return value == value ? value : 
 
 /* The nearest grid point to a squashed value; a tie goes up. */
 ISF_INLINE int16_t isf_auto_on_grid(float value) {
-    const float edge = ISF_AUTO_GRID_EDGE;
-    float steps = isf_auto_filled(value) * ISF_AUTO_GRID;
+    const double edge = ISF_AUTO_GRID_EDGE;
+    double steps = isf_auto_filled(value) * ISF_AUTO_GRID;
     steps = steps > -edge ? steps : -edge;
     steps = steps < edge ? steps : edge;
-    return (int16_t)((int32_t)(steps + (edge + 0.5f)) - ISF_AUTO_GRID_EDGE);
+    return (int16_t)((int32_t)(steps + (edge + 0.5)) - ISF_AUTO_GRID_EDGE);
 }
 
 /* Writes a row's squashed values, and their grid points. */
@@ -175,7 +175,8 @@ ISF_INLINE double isf_auto_combine(const isf_auto *model, const float *values, d
     /* Belonging to a group does not excuse a wild value or a rare blank. */
     const double lowest = model->group_scores[2 * group];
     const double highest = model->group_scores[2 * group + 1] + isf_auto_compress(cells);
-    return score < lowest ? lowest : score > highest ? highest : score;
+    const double bounded = score < lowest ? lowest : score > highest ? highest : score;
+    return bounded + 1e-4 * (score - bounded); /* so that members keep their order */
 }
 
 /* The anomaly score of `row`: higher is stranger. `values` and `grid` are room to work in, for
