@@ -108,7 +108,8 @@ cdef class Checker:
         results = np.empty((n_results, n_rows))
         cdef double[:, ::1] out = results
         cdef isf_check_job job = isf_check_job(
-            self.checks, self.n_checks, self.n_features, self.notable, n_rows, NULL, NULL, NULL, NULL
+            self.checks, self.n_checks, self.n_features, self.notable, n_rows,
+            NULL, NULL, NULL, NULL,
         )
         cdef int level = kernel_level()
         if n_rows:

@@ -86,6 +86,11 @@ def test_common_blanks_are_not_odd(table):
     assert flagged[blank].mean() <= flagged[~blank].mean() + 0.01
 
 
+def test_a_stand_in_date_is_found_even_in_many_rows(table):
+    placed = table["placed"].mask(table.index < 60, table["placed"] - pd.Timedelta(weeks=2800))
+    assert set(detect(table[["height"]].assign(placed=placed)).top(60).index) == set(range(60))
+
+
 def test_a_model_does_not_age(table):
     result, later = detect(table), pd.Timedelta(weeks=3 * 52)
     moved = table.assign(placed=table["placed"] + later, shipped=table["shipped"] + later)

@@ -44,6 +44,11 @@ def learn_range(column: int, values: Floats, *, since: int = NONE, plain: bool =
 def learn_timeline(column: int, values: Floats) -> Range:
     """Learn the range of a date. A model stays in use for years, so later dates are no surprise."""
     check = learn_range(column, values, plain=True)
+    # A stand-in such as 1970-01-01 is often too common for a tail, which it would stretch.
+    times = np.sort(values[np.isfinite(values)]).clip(-LARGEST, LARGEST)
+    first, last = check.usual
+    reach = max(3 * (last - first), 10 * YEAR)
+    check = replace(check, **_limits(times[(first - reach <= times) & (times <= last + reach)], 0))
     low = Tail(check.low.edge, max(check.low.decade, YEAR), 2.0)
     high = Tail(check.high.edge + 5 * YEAR, max(check.high.decade, 5 * YEAR), 2.0)
     return replace(check, low=low, high=high, negative=0.0)

@@ -191,13 +191,14 @@ class _Phrases:
         return [f"{column.name} {text}" for text in shown]
 
     def _gaps(self) -> list[str]:
-        check, start = self.check, self.encoding.columns[self.check.since].name
+        check = self.check
+        start, end = self.encoding.columns[check.since].name, self.column.name
         with np.errstate(invalid="ignore"):
             gaps = self.values[check.column] - self.values[check.since]
         return [
-            f"{self.column.name} {wording.duration(abs(gap))} {'before' if gap < 0 else 'after'} {start}"
+            f"{end} {wording.duration(abs(gap))} {'before' if gap < 0 else 'after'} {start}"
             if isfinite(gap)
-            else f"no time from {start} to {self.column.name}"
+            else f"no time from {start} to {end}"
             for gap in gaps.tolist()
         ]
 

@@ -36,7 +36,9 @@ ISF_INLINE double isf_squash(double x, double knee) {
 }
 
 /* A category's code as an index below n, whatever the input holds. */
-ISF_INLINE int isf_code(double value, int n) { return value >= 0 && value < n ? (int)value : n - 1; }
+ISF_INLINE int isf_code(double value, int n) {
+    return value >= 0 && value < n ? (int)value : n - 1;
+}
 
 /* Which of n slots, each `width` seconds long and repeating, a time is in; n if it is no time. */
 ISF_INLINE int isf_slot(double seconds, int64_t width, int n) {
