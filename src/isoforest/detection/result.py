@@ -17,7 +17,7 @@ from isoforest.detection.scoring import explain_all
 from isoforest.model.table import TableModel
 from isoforest.report import Group, render_notebook, write_page
 from isoforest.tables.sampling import sample_rows
-from isoforest.tables.source import Frame, open_table
+from isoforest.tables.source import Frame, Source, open_table
 
 
 def detect(
@@ -78,7 +78,7 @@ def detect(
         day_first=day_first,
         decimal=decimal,
     )
-    return Result(model, table, n_jobs)
+    return Result(model, table, source, n_jobs)
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,9 +106,9 @@ class Result:
         The rows and columns that were left out and why, and any spelling that was in doubt.
     """
 
-    def __init__(self, model: TableModel, table: Any, n_jobs: int | None = -1) -> None:
+    def __init__(self, model: TableModel, table: Any, source: Source, n_jobs: int | None) -> None:
         self.model = model
-        self._table, self._source = table, open_table(table)
+        self._table, self._source = table, source
         self._scan = Scan(model, 10, n_jobs)
         scored = [self._scan.add(batch, reasons=False) for batch in self._source.batches()]
         self.scores = np.concatenate([each.scores for each in scored])

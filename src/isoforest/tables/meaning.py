@@ -168,7 +168,7 @@ def _readings(series: Series) -> list[Reading]:
 
 def _promising(cells: list[object], name: str, times: list[Column]) -> list[Column]:
     """Return the readings as numbers, or else as times, if one reads enough of `cells`."""
-    texts = [cell for cell in cells if isinstance(cell, str)]
+    texts = [cell for cell in cells[:: len(cells) // 50 + 1] if isinstance(cell, str)]
     numbers: list[Column] = [NumberColumn(name, mark, _common_unit(texts, mark)) for mark in ".,"]
     for candidates in numbers, times:
         for column in candidates:
@@ -184,8 +184,9 @@ def _common_unit(texts: list[str], decimal: str) -> str:
     units: Counter[str] = Counter()
     for text in texts:
         unit = unit_of(text, decimal)
-        follows = not text.lstrip()[:1].isalpha()
-        if unit and UNIT.fullmatch(unit) and (follows or CURRENCY.fullmatch(unit)):
+        if not unit or not UNIT.fullmatch(unit):
+            continue
+        if not text.lstrip()[:1].isalpha() or CURRENCY.fullmatch(unit):
             units[unit] += 1
     return next((unit for unit, n in units.most_common(1) if n >= len(texts) / 5), "")
 
