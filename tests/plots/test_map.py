@@ -47,7 +47,7 @@ def test_each_outlier_lies_in_the_wedge_of_its_odd_feature(rng):
 def test_rare_causes_share_a_wedge(rng):
     causes = np.array([*range(15), *range(6, 15), *[0] * 50])
     layout = lay_out(read_columns(rng.normal(size=(74, 15))), 1.0 * (np.arange(74) < 24), 0, causes)
-    assert wedge_labels(layout)[:15] == ["other columns"] * 6 + [f"x{j}" for j in range(6, 15)]
+    assert wedge_labels(layout)[:15] == ["others"] * 6 + [f"x{j}" for j in range(6, 15)]
 
 
 def test_given_contributions_decide_the_wedge(rng):

@@ -72,6 +72,7 @@ def distributions(
     down = -(-len(names) // across)
     if figure is None:
         figure = new_figure((PANEL_SIZE[0] * across, PANEL_SIZE[1] * down))
+        figure.set_layout_engine("constrained", wspace=0.08, hspace=0.1)
     if len(names) < len(columns) and features is None:
         note = f"The {len(names)} of {len(columns):,} features in which outliers stand out most"
         figure.suptitle(note, color=MUTED, fontsize=10)
@@ -99,10 +100,9 @@ def draw_distribution(
 def _draw_numbers(
     ax: Axes, scale: Ruler, counted: NDArray[np.float64], marked: NDArray[np.float64]
 ) -> None:
-    step = (scale.high - scale.low) / BINS
+    step = (scale.high - scale.low) / np.clip(1.5 * np.sqrt(len(counted)), 10, BINS)
     start = scale.low
-    to_scale = counted[~np.isin(counted, list(scale.bays))]
-    if scale.high - scale.low >= 1 and (to_scale == np.round(to_scale)).all():
+    if scale.is_whole:
         # Bins that hold unequal numbers of integers would draw a comb.
         step, start = np.ceil(step), scale.low - 0.5
     tallest = _draw_bars(ax, scale, counted, start, step, INLIER)
@@ -152,7 +152,7 @@ def _draw_bars(
     centres = edge + step * (np.floor((positions - edge) / step) + 0.5)
     in_bay = np.isin(positions, list(scale.bays))
     centres, counts = np.unique(np.where(in_bay, positions, centres), return_counts=True)
-    width = min(0.9 * step, (scale.high - scale.low) / 10)
+    width = min(0.9 * step, (scale.high - scale.low) / 11)
     # The outline keeps a bin of one row visible beside a bin of a million.
     ax.bar(centres, counts, width, color=color, edgecolor=color, linewidth=0.4, label=label)
     return int(counts.max(initial=1))

@@ -13,13 +13,13 @@ from isoforest.plots._data import as_numbers, read_columns, thin
 from isoforest.plots._ruler import spell_number
 from isoforest.plots._style import INK, INLIER, MUTED, OUTLIER, RULE, axes, heading, legend, plain
 
-MAX_BARS = 10
+MIN_BARS, MAX_BARS = 5, 10
 
 
 def contributions(detector: Any, X: Any, row: int | None = None, *, ax: Axes | None = None) -> Axes:
     """Draw how much stranger each feature makes one row.
 
-    The ten largest contributions get a bar each, and the rest share one.
+    Up to ten of the largest contributions get a bar each, and the rest share one.
 
     Parameters
     ----------
@@ -44,7 +44,8 @@ def contributions(detector: Any, X: Any, row: int | None = None, *, ax: Axes | N
         for name, column in read_columns(chosen).items()
     ]
     order = np.argsort(-np.abs(parts), kind="stable")
-    shown, rest = np.split(order, [MAX_BARS if len(order) > MAX_BARS + 1 else len(order)])
+    count = np.clip(np.count_nonzero(abs(parts) > abs(parts).max() / 100), MIN_BARS, MAX_BARS)
+    shown, rest = np.split(order, [count if len(order) > count + 1 else len(order)])
     shown = shown[np.argsort(-parts[shown], kind="stable")]
     lengths, labels = list(parts[shown]), [labels[j] for j in shown]
     colors = [OUTLIER if length > 0 else INLIER for length in lengths]
@@ -69,8 +70,8 @@ def height_limits(
 ) -> Axes:
     """Draw how scores change as the trees are followed to greater heights.
 
-    A lone outlier stands out within the first few levels. A small dense group does too, but
-    sinks back among the ordinary rows as deeper levels struggle to split it.
+    A lone outlier keeps gaining until it is isolated. A member of a small dense group gains only
+    in the first levels, which cut off the whole group: deeper ones struggle to split it.
 
     Parameters
     ----------

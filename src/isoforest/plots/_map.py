@@ -5,7 +5,6 @@ that it drops. So only the ordinary rows are projected, into a disc. The outlier
 in a wedge for the feature that is most to blame, and farther out the higher they score.
 """
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -23,7 +22,8 @@ from isoforest.plots._style import INK, MUTED, WASH, axes, dots, plain
 # Radii. The threshold is the circle of radius 1.
 DISC, NEAREST, FARTHEST, RIM = 0.9, 1.16, 1.84, 1.96
 MAX_WEDGES = 10
-MAP_SIZE = (6.2, 4.7)
+LABEL_WIDTH = 11  # characters
+MAP_SIZE = (5.4, 4.5)
 UNKNOWN = -1  # in place of a feature's index
 
 
@@ -121,8 +121,9 @@ def lay_out(
     if not flags.any():
         return Layout(points, flags, [])
     blamed = blame(z, ~flags).argmax(axis=1) if causes is None else causes[flags]
-    angles, wedges = _wedges(blamed, z[flags][np.arange(len(blamed)), blamed], list(columns))
-    points[flags] = _polar(_radii(scores[flags], threshold), angles)
+    radii = _radii(scores[flags], threshold)
+    angles, wedges = _wedges(blamed, z[flags][np.arange(len(blamed)), blamed], radii, list(columns))
+    points[flags] = _polar(radii, angles)
     return Layout(points, flags, wedges)
 
 
@@ -143,23 +144,29 @@ def _disc(z: NDArray[np.float64]) -> NDArray[np.float64]:
 
 
 def _radii(scores: NDArray[np.float64], threshold: float) -> NDArray[np.float64]:
-    """Spread scores over the band outside the ring, on a log scale above their median."""
+    """Spread scores over the band outside the ring, on a log scale for the highest tenth."""
     excess = np.clip(scores, -1e100, 1e100) - np.clip(threshold, -1e100, 1e100)
-    stretched = np.log1p(np.minimum(excess / max(float(np.median(excess)), 1e-100), 1e3))
+    stretched = np.log1p(np.minimum(excess / max(float(np.quantile(excess, 0.9)), 1e-100), 1e3))
     return np.interp(stretched, [0, stretched.max()], [NEAREST, FARTHEST])
 
 
 def _wedges(
-    causes: NDArray[np.intp], values: NDArray[np.float64], names: Sequence[str]
+    causes: NDArray[np.intp],
+    values: NDArray[np.float64],
+    radii: NDArray[np.float64],
+    names: Sequence[str],
 ) -> tuple[NDArray[np.float64], list[Wedge]]:
-    """Give each common cause a wedge, and order the rows within it by that column's value."""
-    common = [cause for cause, _ in Counter(causes[causes != UNKNOWN]).most_common()]
+    """Give each main cause a wedge, and order the rows within it by that column's value."""
+    known = causes != UNKNOWN
+    # A few very strange rows count for more than many that are barely flagged.
+    weights = np.bincount(causes[known], (radii[known] - 1) ** 2)
+    common = np.argsort(-weights, kind="stable")[: np.count_nonzero(weights)].tolist()
     if len(common) + (UNKNOWN in causes) > MAX_WEDGES:
         common = common[: MAX_WEDGES - 1]
-    members = [(plain(names[cause], 18), np.flatnonzero(causes == cause)) for cause in common]
+    members = [(_two_lines(names[cause]), np.flatnonzero(causes == cause)) for cause in common]
     rest = np.flatnonzero(~np.isin(causes, common))
     if len(rest):
-        members.append(("other columns" if common else "", rest))
+        members.append(("others" if common else "", rest))
 
     # Half of the circle is shared equally, so that the smallest wedge has room for its label.
     shares = np.array([len(rows) for _, rows in members]) / len(causes) + 1 / len(members)
@@ -171,6 +178,16 @@ def _wedges(
         angles[ordered] = np.linspace(start + 0.05, stop - 0.05, 2 * len(rows) + 1)[1::2]
         wedges.append(Wedge(label, start, stop))
     return angles, wedges
+
+
+def _two_lines(name: str) -> str:
+    """Break a long name after the space or underscore nearest its middle, or else at the middle."""
+    if len(name) <= LABEL_WIDTH:
+        return plain(name)
+    middle = len(name) // 2
+    breaks = [at + 1 for at, character in enumerate(name[:-1]) if character in " _"]
+    at = min(breaks, key=lambda at: abs(at - middle), default=middle)
+    return f"{plain(name[:at].rstrip(), LABEL_WIDTH)}\n{plain(name[at:], LABEL_WIDTH)}"
 
 
 def draw_map(
@@ -188,23 +205,24 @@ def draw_map(
     dots(ax, list(layout.points[~layout.flags].T))
     dots(ax, list(layout.points[layout.flags].T), flagged=True)
 
-    labelled: list[NDArray[np.float64]] = []
-    for row in np.argsort(-scores, kind="stable")[: min(5, np.count_nonzero(layout.flags))]:
-        point = layout.points[row]
-        if all((abs(point - other) > [0.55, 0.2]).any() for other in labelled):
-            labelled.append(point)
-            side = -1 if point[0] > 0 else 1  # towards the middle, away from the wedge's label
-            ax.annotate(
-                str(numbers[row]),
-                tuple(point),
-                (5 * side, 0),
-                textcoords="offset points",
-                ha="left" if side > 0 else "right",
-                va="center",
-                color=INK,
-                size=7.5,
-                bbox={"boxstyle": "round,pad=0.1", "fc": WASH, "ec": "none", "alpha": 0.8},
-                zorder=2.5,
-            )
-    ax.set(xlim=(-3.05, 3.05), ylim=(-2.3, 2.3), xticks=[], yticks=[], aspect="equal")
+    strangest = np.argsort(-scores, kind="stable")[: min(5, np.count_nonzero(layout.flags))]
+    _label_rows(ax, layout, {str(numbers[row]): layout.points[row] for row in strangest})
+    ax.set(xlim=(-2.95, 2.95), ylim=(-2.45, 2.45), xticks=[], yticks=[], aspect="equal")
     ax.spines[:].set_visible(False)
+
+
+def _label_rows(ax: Axes, layout: Layout, labels: dict[str, NDArray[np.float64]]) -> None:
+    """Write each label beside its point, on a side where it covers nothing, if there is one."""
+    taken = layout.points[layout.flags]
+    points = np.array(list(labels.values()))
+    for rank, (text, point) in enumerate(labels.items()):
+        if (np.hypot(*(points[:rank] - point).T) < 0.3).any():
+            continue  # two labels so close could be taken for each other's
+        room = np.array([0.04 * len(text) + 0.04, 0.1])  # half the label's size, and a dot's radius
+        for side in [(1, 0), (-1, 0), (0, 1), (0, -1), (1, 1), (-1, 1), (1, -1), (-1, -1)]:
+            centre = point + 1.15 * room * side
+            inside = np.hypot(*(abs(centre) + room)) < RIM + 0.1
+            if inside and (abs(taken - centre) > room).any(axis=1).all():
+                ax.text(centre[0], centre[1], text, ha="center", va="center", color=INK, size=7.5)
+                taken = np.vstack([taken, centre + room * [[-1, 0], [0, 0], [1, 0]]])
+                break

@@ -33,6 +33,7 @@ class Ruler:
     ticks: dict[float, str] | None = None  # None leaves them to Matplotlib
     bays: dict[float, str] = field(default_factory=dict)
     unit: float = 1.0  # value = position * unit; not 1 where Matplotlib's sums would overflow
+    is_whole: bool = False  # the values drawn to scale are integers
 
     def dress(self, ax: Axes, which: Literal["x", "y", "z"]) -> None:
         """Give one axis its label, limits, ticks and bays."""
@@ -45,7 +46,7 @@ class Ruler:
                 shade(bay - 0.7 * margin, bay + 0.7 * margin, color=WASH, linewidth=0, zorder=0)
         axis = getattr(ax, f"{which}axis")
         if self.ticks is None:
-            axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+            axis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10], integer=self.is_whole))
         else:
             axis.set_ticks([*self.ticks, *self.bays], [*self.ticks.values(), *self.bays.values()])
         ax.set(**{f"{which}lim": (min(ends), max(ends)), f"{which}label": self.label})
@@ -68,6 +69,7 @@ def ruler(name: str, column: Column, *, include: Iterable[Any] = ()) -> Ruler:
         pad = 86_400 if is_time else max(1, abs(high) / 10)
         low, high = low - pad, high + pad
     span = high - low
+    is_whole = bool(span >= 1 and (positions == np.round(positions))[~blank].all())
 
     def spell(value: float) -> str:
         return _spell_time(value, span) if is_time else spell_number(value)
@@ -92,11 +94,13 @@ def ruler(name: str, column: Column, *, include: Iterable[Any] = ()) -> Ruler:
         # A tick that is close to a bay would print over the bay's label.
         ticks = {
             t: f"{t:,.12g}".replace("-", "\N{MINUS SIGN}")
-            for t in np.asarray(MaxNLocator(4, steps=[1, 2, 5, 10]).tick_values(low, high))
+            for t in np.asarray(
+                MaxNLocator(5, steps=[1, 2, 5, 10], integer=is_whole).tick_values(low, high)
+            )
             if low - span / 20 <= t <= high and min(abs(t - bay) for bay in bays) > span / 4
         }
     label = plain(name) + (f" (in units of {unit:.0e})" if unit != 1 else "")
-    return Ruler(label, positions, low, high, ticks, bays, unit)
+    return Ruler(label, positions, low, high, ticks, bays, unit, is_whole)
 
 
 def _usual_range(values: NDArray[np.float64], include: Iterable[float]) -> tuple[float, float]:

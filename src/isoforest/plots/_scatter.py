@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from isoforest.plots._data import Columns, choose, count_rows, read_columns, read_flags, thin
 from isoforest.plots._deviations import most_telling
 from isoforest.plots._ruler import Ruler, ruler
-from isoforest.plots._style import MUTED, RULE, axes, dots, legend, new_figure
+from isoforest.plots._style import INK, MUTED, RULE, WASH, axes, dots, legend, new_figure
 
 AXIS_NAMES: tuple[Literal["x", "y", "z"], ...] = ("x", "y", "z")
 
@@ -88,9 +88,12 @@ def _solid_axes(ax: Any) -> Axes:
     if ax is None:
         ax = new_figure((6.0, 5.4)).add_subplot(projection="3d")
     ax.computed_zorder = False  # outliers stay in front of the crowd
-    ax.set_box_aspect(None, zoom=0.88)  # leaves room for the z label
+    ax.set_box_aspect(None, zoom=0.92)  # leaves room for the z label
+    ax.grid(False)
     ax.tick_params(labelcolor=MUTED, labelsize=8)
     for axis in (ax.xaxis, ax.yaxis, ax.zaxis):
-        axis.set_pane_color("white")
+        axis.set_pane_color(WASH)
+        axis.pane.set(edgecolor="white", linewidth=2)
+        axis.label.set_color(INK)
         axis.line.set_color(RULE)
     return ax

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.collections import PathCollection
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
@@ -52,17 +53,21 @@ def heading(ax: Axes, text: str) -> None:
 
 def legend(ax: Axes) -> None:
     """Put the legend in a line above the axes, where it hides nothing."""
-    ax.legend(
+    box = ax.legend(
         loc="lower left",
         bbox_to_anchor=(0, 1),
-        ncols=4,
+        ncols=4 if len(ax.get_legend_handles_labels()[0]) <= 4 else 3,
         frameon=False,
         fontsize=9,
         labelcolor=INK,
         borderaxespad=0.2,
+        handlelength=1.4,
         handletextpad=0.4,
-        columnspacing=1.2,
+        columnspacing=1.0,
     )
+    for handle in box.legend_handles:
+        if isinstance(handle, PathCollection):  # however fine the dots themselves are
+            handle.set(sizes=[30], alpha=1)
 
 
 def dots(ax: Axes, points: Sequence[NDArray[Any]], *, flagged: bool = False, **style: Any) -> None:

@@ -93,12 +93,14 @@ def draw_columns(report: Report, rows: Rows) -> list[Picture]:
     """Draw the columns that reasons name most, marking in each the rows that it made strange."""
     flags = rows.scores > report.threshold
     mentions = Counter(name for causes in compress(rows.causes, flags) for name in causes)
+    n_sampled = len(report.sample.scores)
     pictures = []
     for name in sorted(rows.values, key=lambda name: -mentions[name])[:MAX_PANELS]:
         marked = flags & np.array([name in causes for causes in rows.causes])
-        for title, column in _views(name, rows.values[name]):
+        shown = marked | (np.arange(len(marked)) < n_sampled)
+        for title, column in _views(name, rows.values[name][shown]):
             with _drawing(title, PANEL_SIZE) as (ax, picture):
-                draw_distribution(ax, title, column, marked, len(report.sample.scores))
+                draw_distribution(ax, title, column, marked[shown], n_sampled)
             pictures.append(picture)
     return pictures
 
