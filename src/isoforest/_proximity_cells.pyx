@@ -61,6 +61,12 @@ cdef class Cells:
         """Return each row's cell in each tree, as a new (n_rows, n_trees) array."""
         return np.hstack(np.asarray(self.blocks))[:, : self.n_trees]
 
+    def fingerprints(self):
+        """Return for each row a 64-bit hash of all its cells."""
+        cells = np.asarray(self.blocks).view(np.uint32)
+        factors = np.random.default_rng(0).integers(0, 2**64, (len(cells), BLOCK), np.uint64)
+        return np.einsum("bit,bt->i", cells, factors)
+
     def sizes(self):
         """Return how many reference rows each cell makes close to one another."""
         sizes = np.subtract(self.end, self.start[: self.n_cells])

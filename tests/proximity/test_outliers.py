@@ -37,11 +37,11 @@ def test_new_rows_equal_brute_force(leaves, pairs, oob):
     y = np.arange(len(leaves)) % min(n, 2)
     inbag = make_inbag(leaves[:n]) if oob else None
     shares = reference.proximities(leaves[n:], leaves[:n], inbag)
-    with np.errstate(divide="ignore"):
-        expected = reference.raw_scores(shares, y[n:], y[:n])
+    shares *= y[n:, None] == y[:n]
+    itself = oob | (shares.max(axis=1) < 1)
     with using_pairs(pairs):
         raw = outliers.raw_scores(leaves, y, n, inbag != 0 if oob else None, None)
-    assert_allclose(raw, np.minimum(expected, 2 * n * leaves.shape[1] ** 2), rtol=1e-12)
+    assert_allclose(raw, n / ((shares**2).sum(axis=1) + itself), rtol=1e-12)
 
 
 def test_methods_kernels_and_threads_give_the_same_bits(kernel):
@@ -54,10 +54,10 @@ def test_methods_kernels_and_threads_give_the_same_bits(kernel):
         assert_array_equal(raw, expected)
 
 
-@pytest.mark.parametrize(("pairs", "shape"), [(True, (70_000, 256)), (False, (600, 3000))])
-def test_sums_beyond_32_bits(pairs, shape):
+@pytest.mark.parametrize("pairs", [True, False])
+def test_sums_beyond_32_bits(pairs):
     with using_pairs(pairs):
-        raw = proximity.outlier_scores(np.zeros(shape, np.uint8), standardize=False)
+        raw = proximity.outlier_scores(np.zeros((500, 3000), np.uint8), standardize=False)
     assert_array_equal(raw, 1)
 
 

@@ -13,13 +13,16 @@ with needs("plot"):
     from isoforest.plots._explanations import contributions, height_limits
     from isoforest.plots._map import outlier_map
     from isoforest.plots._scatter import scatter
+    from isoforest.plots.proximity import class_scores, proximity_map
 
 __all__ = [
+    "class_scores",
     "contributions",
     "dbscan_grid",
     "distributions",
     "height_limits",
     "outlier_map",
+    "proximity_map",
     "scatter",
     "score_contours",
     "score_histogram",

@@ -19,6 +19,7 @@ from isoforest.proximity.forests import leaves_of
 from isoforest.proximity.outliers import class_scales, closest_codes, raw_scores
 
 _CUT = 10.0  # median absolute deviations
+_LEAF_ROWS = 20
 _MANY_CLASSES = 100
 
 
@@ -29,8 +30,9 @@ class ProximityOutliers(Detector):
     ----------
     forest : estimator, optional
         Any forest that `proximity.leaves_of` takes. The default is scikit-learn's
-        `RandomForestClassifier`, or without labels `isoforest.IsolationForest`. With a regressor,
-        `y` is its target, and all rows are one class.
+        `RandomForestClassifier` with leaves of at least 20 rows (fewer for small data), or
+        without labels `isoforest.IsolationForest`. With a regressor, `y` is its target, and all
+        rows are one class.
     prefit : bool, default=False
         Use `forest` as it is, instead of fitting a clone of it.
     oob : bool, default=False
@@ -153,10 +155,14 @@ class ProximityOutliers(Detector):
             if self.forest is None:
                 raise ValueError("prefit=True needs a fitted forest, but forest is None")
             return self.forest
+        settings = {"n_jobs": self.n_jobs, "random_state": self.random_state}
+        if self.forest is None and n_classes == 1:  # a classifier would have nothing to split on
+            return isoforest.IsolationForest(**settings).fit(X)
         if self.forest is None:
-            # With one class there is nothing for a classifier to split on.
-            kind = RandomForestClassifier if n_classes > 1 else isoforest.IsolationForest
-            return kind(n_jobs=self.n_jobs, random_state=self.random_state).fit(X, target)
+            # Fully grown trees cut every hard row off by itself, and a wrong label then looks no
+            # stranger than they do.
+            leaf = min(max(len(target) // (4 * n_classes), 1), _LEAF_ROWS)
+            return RandomForestClassifier(min_samples_leaf=leaf, **settings).fit(X, target)
         if not hasattr(self.forest, "fit"):
             raise ValueError(f"a {type(self.forest).__name__} has no fit: pass prefit=True")
         forest = clone(self.forest)

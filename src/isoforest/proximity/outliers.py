@@ -1,5 +1,6 @@
 """How far each row is from the rest of its class, and which class it is closest to."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -100,8 +101,7 @@ def raw_scores(
             continue
         reference, new = by_likeness(ids, reference), by_likeness(ids, new)
         sums[new if first_query else reference] = _squares(ids, reference, new, drawn, n_jobs)
-    # A new row may share no leaf with its class. It gets half the least that any other row can.
-    return n_reference / np.maximum(sums[first_query:], 0.5 / ids.shape[1] ** 2)
+    return n_reference / sums[first_query:]
 
 
 def class_scales(raw: Floats, codes: Rows, mad_scale: float) -> tuple[Floats, Floats]:
@@ -142,16 +142,23 @@ def _squares(
     drawn: NDArray[np.bool_] | None,
     n_jobs: int | None,
 ) -> Floats:
-    """Sum the squared proximities to `reference`, for `new` or else for those rows themselves."""
+    """Sum the squared proximities to `reference`, for `new` or else for those rows themselves.
+
+    Each reference row counts itself, so a new row must too, or it would look stranger than they
+    do. Only one with all the leaves of a reference row is counted already, and scores as that row.
+    """
     left_out = None if drawn is None else drawn[reference]
     cells = Cells(ids, np.concatenate([reference, new]), len(reference), left_out, n_jobs)
     if drawn is None and _pairs_are_quicker(cells):
-        return _proximity_pairs.squares(cells, n_jobs) / cells.n_trees**2
-    tiles = Tiles(cells, drawn is not None)
-    queries = np.arange(tiles.n_queries)
-    return np.concatenate(
-        run_queries(lambda part: _proximity.squares(tiles, part), queries, cells, n_jobs)
-    )
+        sums = _proximity_pairs.squares(cells, n_jobs) / cells.n_trees**2
+    else:
+        tiles = Tiles(cells, drawn is not None)
+        work = partial(_proximity.squares, tiles)
+        sums = np.concatenate(run_queries(work, np.arange(tiles.n_queries), cells, n_jobs))
+    if len(new):
+        known, given = np.split(cells.fingerprints(), [len(reference)])
+        sums += 1 if drawn is not None else ~np.isin(given, known)
+    return sums
 
 
 def _pairs_are_quicker(cells: Cells) -> bool:
