@@ -23,8 +23,12 @@ cdef extern from "isoforest/leaf_tiles.h" nogil:
         TILE "ISF_TILE"
         GROUP "ISF_GROUP"
 
+    void ISF_PREFETCH(const void *)
+
     ctypedef struct isf_tile_kernel:
-        int32_t (*add_sets)(const uint8_t *, const int32_t *, int64_t, int32_t *) noexcept nogil
+        int32_t (*add_sets)(
+            const uint8_t *, const int32_t *, int64_t, const int32_t *, int32_t *
+        ) noexcept nogil
         int (*select)(const int32_t *, int32_t, int32_t *) noexcept nogil
         uint64_t (*squares)(const int32_t *) noexcept nogil
         void (*shares)(const int32_t *, const int32_t *, int, float, float *) noexcept nogil
@@ -37,9 +41,10 @@ ctypedef fused index_t:
     int32_t
     int64_t
 
-cdef enum:
-    SHARE = 256
-    CAP = 64
+import os
+SHARE=int(os.environ.get("SH",256))
+CAP=int(os.environ.get("CAP",64))
+cdef int CLR=int(os.environ.get("CLR",32))
 
 
 def large_cells(Cells cells, sizes):
@@ -107,84 +112,114 @@ cdef class _Row:
     """One query's counts: the scratch space of one thread."""
 
     cdef Tiles tiles
+    cdef Cells cells
     cdef const isf_tile_kernel *kernel
     cdef Py_ssize_t query  # its row in the index
-    cdef int32_t[:, ::1] counts  # (n_tiles, TILE)
-    cdef uint8_t[::1] touched  # (n_tiles,): whether a tile has counts to clear
-    cdef int32_t[::1] bound  # (n_tiles,): no count in the tile will be higher
-    cdef int32_t[::1] sets, trees  # its large cells and its trees, as sets, padded to whole groups
-    cdef Py_ssize_t n_sets, n_trees
-    cdef int32_t[::1] totals  # (TILE,): the trees that each count of the latest tile is out of
+    # Its small cells; its large ones and its trees, as sets padded to whole groups.
+    cdef int32_t[::1] small, sets, trees
+    cdef Py_ssize_t n_small, n_sets, n_trees
+    cdef Py_ssize_t n_members  # of its small cells
+    cdef int32_t[:, ::1] partial  # (n_tiles, TILE): the counts from its small cells
+    cdef int32_t[::1] peak  # the highest of those in each tile
+    cdef int32_t[::1] bound  # no complete count in a tile is higher
+    # (TILE,) each: the latest tile's complete counts, and how many trees each is out of.
+    cdef int32_t[::1] counts, totals, zeros
 
     def __init__(self, Tiles tiles):
         n_trees = tiles.cells.n_trees
-        self.tiles, self.kernel = tiles, tiles.kernel
-        self.counts = aligned_zeros((tiles.n_tiles, TILE), np.int32)
-        self.touched = np.zeros(tiles.n_tiles, np.uint8)
-        self.bound = np.zeros(tiles.reach.shape[0] * TILE, np.int32)
-        self.sets, self.trees = np.zeros((2, n_trees + GROUP), np.int32)
-        self.totals = np.full(TILE, n_trees, np.int32)
+        self.tiles, self.cells, self.kernel = tiles, tiles.cells, tiles.kernel
+        self.small, self.sets, self.trees = np.zeros((3, n_trees + GROUP), np.int32)
+        self.partial = aligned_zeros((tiles.n_tiles, TILE), np.int32)
+        self.peak, self.bound = aligned_zeros((2, tiles.reach.shape[0] * TILE), np.int32)
+        self.counts, self.totals, self.zeros = aligned_zeros((3, TILE), np.int32)
+        self.totals[:] = n_trees
 
     cdef void load(self, Py_ssize_t query) noexcept nogil:
-        """Count the query's small cells, list its large ones, and bound each tile."""
-        cdef Py_ssize_t tree, tile, part, n_sets = 0, n_trees = 0
-        cdef int32_t cell
-        cdef int32_t *counts = &self.counts[0, 0]
-        cdef uint8_t *touched = &self.touched[0]
-        cdef const int32_t *member
-        cdef const int32_t *end
-        cdef uint32_t row
-        for tile in range(self.tiles.n_tiles):
-            if touched[tile]:
-                memset(counts + tile * TILE, 0, TILE * sizeof(int32_t))
-                touched[tile] = False
+        """Move on to `query`: count its small cells, and bound each tile."""
+        cdef Py_ssize_t part
+        self._clear()
         self.query = self.tiles.first_query + query
-        for tree in range(self.tiles.cells.n_trees):
-            cell = self.tiles.cells.blocks[tree // BLOCK, self.query, tree % BLOCK]
-            if cell == self.tiles.cells.first[tree]:
-                continue
-            self.trees[n_trees] = <int32_t>tree + 1
-            n_trees += 1
-            if self.tiles.set_of[cell]:
-                self.sets[n_sets] = self.tiles.set_of[cell]
-                n_sets += 1
-                continue
-            member = &self.tiles.cells.members[self.tiles.cells.start[cell]]
-            end = &self.tiles.cells.members[self.tiles.cells.end[cell]]
-            while member < end:
-                row = member[0]
-                counts[row] += 1
-                touched[row // TILE] = True
-                member += 1
-        self.n_sets, self.n_trees = _pad(&self.sets[0], n_sets), _pad(&self.trees[0], n_trees)
-
-        memset(&self.bound[0], 0, self.bound.shape[0] * sizeof(int32_t))
+        self._list_cells()
+        self._count_small()
         for part in range(self.tiles.reach.shape[0]):
             self.kernel.add_sets(
-                &self.tiles.reach[part, 0, 0], &self.sets[0], self.n_sets, &self.bound[part * TILE]
+                &self.tiles.reach[part, 0, 0],
+                &self.sets[0],
+                self.n_sets,
+                &self.peak[part * TILE],
+                &self.bound[part * TILE],
             )
-        for tile in range(self.tiles.n_tiles):
-            if touched[tile]:
-                self.bound[tile] += self.kernel.add_sets(NULL, NULL, 0, counts + tile * TILE)
         if not self.tiles.first_query:
-            self.bound[query // TILE] = <int32_t>self.tiles.cells.n_trees
+            self.bound[query // TILE] = <int32_t>self.cells.n_trees
+
+    cdef void _list_cells(self) noexcept nogil:
+        cdef Py_ssize_t tree, n_small = 0, n_sets = 0, n_trees = 0
+        cdef int32_t cell, which
+        for tree in range(self.cells.n_trees):
+            cell = self.cells.blocks[tree // BLOCK, self.query, tree % BLOCK]
+            if cell != self.cells.first[tree]:
+                which = self.tiles.set_of[cell]
+                self.small[n_small], self.sets[n_sets] = cell, which
+                self.trees[n_trees] = <int32_t>tree + 1
+                n_small += which == 0
+                n_sets += which != 0
+                n_trees += 1
+        self.n_small = n_small
+        self.n_sets, self.n_trees = _pad(&self.sets[0], n_sets), _pad(&self.trees[0], n_trees)
+
+    cdef void _count_small(self) noexcept nogil:
+        cdef const int32_t *members = &self.cells.members[0]
+        cdef int32_t *partial = &self.partial[0, 0]
+        cdef int32_t *peak = &self.peak[0]
+        cdef Py_ssize_t i, at, start, end
+        cdef uint32_t row
+        cdef int32_t count
+        self.n_members = 0
+        for i in range(self.n_small):
+            start, end = self.cells.start[self.small[i]], self.cells.end[self.small[i]]
+            self.n_members += end - start
+            ISF_PREFETCH(members + start)
+        for i in range(self.n_small):
+            for at in range(self.cells.start[self.small[i]], self.cells.end[self.small[i]]):
+                row = members[at]
+                count = partial[row] + 1
+                partial[row] = count
+                peak[row // TILE] = max(peak[row // TILE], count)
+
+    cdef void _clear(self) noexcept nogil:
+        cdef const int32_t *members = &self.cells.members[0]
+        cdef int32_t *partial = &self.partial[0, 0]
+        cdef Py_ssize_t i, at
+        if self.n_members < CLR * self.tiles.n_tiles:
+            for i in range(self.n_small):
+                for at in range(self.cells.start[self.small[i]], self.cells.end[self.small[i]]):
+                    partial[members[at]] = 0
+        else:
+            for i in range(self.tiles.n_tiles):
+                if self.peak[i]:
+                    memset(partial + i * TILE, 0, TILE * sizeof(int32_t))
+        memset(&self.peak[0], 0, self.tiles.n_tiles * sizeof(int32_t))
 
     cdef int32_t finish(self, Py_ssize_t tile) noexcept nogil:
-        """Complete a tile's counts and totals, once for a query. Return its highest count."""
-        cdef int32_t *counts = &self.counts[tile, 0]
-        cdef int32_t peak
-        self.touched[tile] = True
-        peak = self.kernel.add_sets(
-            &self.tiles.rows[tile, 0, 0], &self.sets[0], self.n_sets, counts
+        """Set `counts` and `totals` to those of a tile, and return its highest count."""
+        cdef int32_t peak = self.kernel.add_sets(
+            &self.tiles.rows[tile, 0, 0],
+            &self.sets[0],
+            self.n_sets,
+            &self.partial[tile, 0] if self.peak[tile] else &self.zeros[0],
+            &self.counts[0],
         )
         if self.tiles.out_of_bag:
-            memset(&self.totals[0], 0, TILE * sizeof(int32_t))
             self.kernel.add_sets(
-                &self.tiles.kept[tile, 0, 0], &self.trees[0], self.n_trees, &self.totals[0]
+                &self.tiles.kept[tile, 0, 0],
+                &self.trees[0],
+                self.n_trees,
+                &self.zeros[0],
+                &self.totals[0],
             )
             # A row is itself, even if every tree leaves it out.
             if not self.tiles.first_query and self.query // TILE == tile:
-                counts[self.query % TILE] = self.totals[self.query % TILE] = 1
+                self.counts[self.query % TILE] = self.totals[self.query % TILE] = 1
         return peak
 
     cdef int shares(self, Py_ssize_t tile, float floor, float *out) noexcept nogil:
@@ -194,7 +229,7 @@ cdef class _Row:
         if most == 0 or (most < floor and not self.tiles.out_of_bag):
             return 0
         self.finish(tile)
-        self.kernel.shares(&self.counts[tile, 0], &self.totals[0], width, floor, out)
+        self.kernel.shares(&self.counts[0], &self.totals[0], width, floor, out)
         return width
 
 
@@ -254,7 +289,7 @@ def sparse(
             for tile in range(tiles.n_tiles):
                 if not row.shares(tile, floor, shares):
                     continue
-                for k in range(row.kernel.select(&row.counts[tile, 0], 1, found)):
+                for k in range(row.kernel.select(&row.counts[0], 1, found)):
                     if shares[found[k]] > 0:
                         columns[at] = <index_t>names[tile * TILE + found[k]]
                         values[at] = shares[found[k]]
@@ -276,7 +311,7 @@ def squares(Tiles tiles, const Py_ssize_t[::1] queries):
                 if not row.bound[tile]:
                     continue
                 row.finish(tile)
-                counts = &row.counts[tile, 0]
+                counts = &row.counts[0]
                 if not tiles.out_of_bag:
                     sums[n_trees] += row.kernel.squares(counts)
                     continue
@@ -307,7 +342,7 @@ def nearest(
     cdef int32_t[::1] places = np.empty(n_trees + 2, np.int32)
     cdef int64_t[::1] best = np.empty(k, np.int64)  # a heap of keys with the worst on top
     cdef int32_t found[TILE]
-    cdef int32_t bound
+    cdef int32_t bound, floor
     cdef int at
     cdef Py_ssize_t other
     cdef int64_t key
@@ -323,12 +358,17 @@ def nearest(
                     break
                 if _key(bound, lowest[tile]) < best[0]:
                     continue
-                if _key(row.finish(tile), lowest[tile]) < best[0]:
+                floor = row.finish(tile)
+                if _key(floor, lowest[tile]) < best[0]:
                     continue
-                for at in range(row.kernel.select(&row.counts[tile, 0], best[0] >> 32, found)):
+                # Lowering the floor by steps spares the heap most of the first tile.
+                while j == 0 and floor and row.kernel.select(&row.counts[0], floor, found) <= k:
+                    floor = floor * 3 // 4
+                floor = floor if j == 0 else <int32_t>(best[0] >> 32)
+                for at in range(row.kernel.select(&row.counts[0], floor, found)):
                     other = tile * TILE + found[at]
                     if other < tiles.cells.n_reference and other != row.query:
-                        key = _key(row.counts[tile, found[at]], names[other])
+                        key = _key(row.counts[found[at]], names[other])
                         if key > best[0]:
                             _replace_worst(&best[0], k, key)
             own = names[row.query]

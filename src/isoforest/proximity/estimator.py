@@ -18,7 +18,7 @@ from isoforest.proximity.bootstrap import inbag_counts
 from isoforest.proximity.forests import leaves_of
 from isoforest.proximity.outliers import class_scales, closest_codes, raw_scores
 
-_CUT = 10.0  # median absolute deviations
+_CUT = 10.0
 _LEAF_ROWS = 20
 _MANY_CLASSES = 100
 
@@ -41,7 +41,8 @@ class ProximityOutliers(Detector):
     mad_scale : float, default=1.0
         Multiplies each class's median absolute deviation. R uses 1.4826.
     contamination : "auto" or float, default="auto"
-        The share of the training rows to flag. "auto" flags scores above 10.
+        The share of the training rows to flag. "auto" flags scores above 10, but no more rows
+        than are also closest to another class or have ten times their class's median raw score.
     n_jobs : int, optional
         The number of threads, also for the default forest; -1 is one for each core.
     random_state : int, RandomState or None
@@ -120,7 +121,11 @@ class ProximityOutliers(Detector):
         self._centers, self._scales = class_scales(raw, codes, self.mad_scale)
         self.outlier_scores_ = (raw - self._centers[codes]) / self._scales[codes]
         if isinstance(self.contamination, str):
-            self.threshold_ = _CUT
+            # In a class of nearly equal rows the MAD is tiny, and the slightest difference passes
+            # the cut. So no more rows are flagged than pass it and are clearly apart, too.
+            apart = (closest != codes) | (raw > _CUT * self._centers[codes])
+            share = float(np.mean(apart & (self.outlier_scores_ > _CUT)))
+            self.threshold_ = max(_CUT, contamination_threshold(self.outlier_scores_, share))
         else:
             self.threshold_ = contamination_threshold(self.outlier_scores_, self.contamination)
         return self

@@ -70,12 +70,20 @@ ISF_INLINE void isf_count_pairs_of(const isf_pass *shared, int width, int few, i
             continue;
         }
         for (int64_t k = begin; k < end; k++) {
-            const int32_t *cells = isf_cells_of(pass, k);
-            for (int t = 0; t < width; t++) tally[cells[t]]++;
+            uint64_t pairs[ISF_BLOCK / 2];
+            memcpy(pairs, isf_cells_of(pass, k), sizeof pairs);
+            if (width == ISF_BLOCK)
+                for (int t = 0; t < ISF_BLOCK / 2; t++) tally[(uint32_t)pairs[t]]++, tally[pairs[t] >> 32]++;
+            else for (int t = 0; t < width; t++) tally[isf_cells_of(pass, k)[t]]++;
         }
         for (int64_t j = from; j < to; j++) {
             const int32_t *cells = isf_cells_of(pass, j);
-            int64_t sum = 0;
+            uint32_t sum = 0;
+            uint64_t pairs[ISF_BLOCK / 2];
+            memcpy(pairs, cells, sizeof pairs);
+            if (width == ISF_BLOCK)
+                for (int t = 0; t < ISF_BLOCK / 2; t++) sum += tally[(uint32_t)pairs[t]] + tally[pairs[t] >> 32];
+            else
             for (int t = 0; t < width; t++) sum += tally[cells[t]];
             out[pass->members[j]] += sum;
         }

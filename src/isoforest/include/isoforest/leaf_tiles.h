@@ -61,12 +61,12 @@ ISF_INLINE void isf_swap_bits(uint64_t (*planes)[ISF_WORDS], int step, uint64_t 
     }
 }
 
-/* Add to counts[r] the number of the sets table[chosen[0 .. n - 1]] that hold row r, and return
- * the highest count. `n` is a multiple of ISF_GROUP: the caller pads with an empty set. */
+/* Set counts[r] to before[r] plus the number of the sets table[chosen[0 .. n - 1]] that hold row r,
+ * and return the highest. `n` is a multiple of ISF_GROUP: the caller pads with an empty set. */
 ISF_INLINE int32_t isf_add_sets_of(const uint8_t *table, const int32_t *chosen, int64_t n,
-                                   int32_t *__restrict counts) {
+                                   const int32_t *before, int32_t *counts) {
     int32_t peak = 0;
-    for (int64_t done = 0; done < n; done += ISF_ROUND) {
+    for (int64_t done = 0; done == 0 || done < n; done += ISF_ROUND, before = counts) {
         uint64_t planes[8][ISF_WORDS] = {{0}};
         for (int64_t at = done; at < n && at < done + ISF_ROUND; at += ISF_GROUP) {
             const uint64_t *sets[ISF_GROUP];
@@ -77,9 +77,12 @@ ISF_INLINE int32_t isf_add_sets_of(const uint8_t *table, const int32_t *chosen, 
         isf_swap_bits(planes, 1, 0x5555555555555555u);
         isf_swap_bits(planes, 2, 0x3333333333333333u);
         isf_swap_bits(planes, 4, 0x0f0f0f0f0f0f0f0fu);
-        for (int r = 0; r < ISF_TILE; r++) counts[r] += ((const uint8_t *)planes)[r];
+        for (int r = 0; r < ISF_TILE; r++) {
+            const int32_t count = before[r] + ((const uint8_t *)planes)[r];
+            counts[r] = count;
+            peak = count > peak ? count : peak;
+        }
     }
-    for (int r = 0; r < ISF_TILE; r++) peak = counts[r] > peak ? counts[r] : peak;
     return peak;
 }
 
@@ -116,8 +119,9 @@ ISF_INLINE void isf_shares_of(const int32_t *counts, const int32_t *totals, int 
 
 #define ISF_TILE_KERNELS(level, target)                                                         \
     target static int32_t isf_add_sets_##level(const uint8_t *table, const int32_t *chosen,     \
-                                               int64_t n, int32_t *counts) {                    \
-        return isf_add_sets_of(table, chosen, n, counts);                                       \
+                                               int64_t n, const int32_t *before,                \
+                                               int32_t *counts) {                               \
+        return isf_add_sets_of(table, chosen, n, before, counts);                               \
     }                                                                                           \
     target static int isf_select_##level(const int32_t *counts, int32_t floor, int32_t *rows) { \
         return isf_select_of(counts, floor, rows);                                              \
@@ -135,7 +139,7 @@ ISF_TILE_KERNELS(avx2, ISF_TARGET_AVX2)
 ISF_TILE_KERNELS(avx512, ISF_TARGET_AVX512)
 
 typedef struct {
-    int32_t (*add_sets)(const uint8_t *, const int32_t *, int64_t, int32_t *);
+    int32_t (*add_sets)(const uint8_t *, const int32_t *, int64_t, const int32_t *, int32_t *);
     int (*select)(const int32_t *, int32_t, int32_t *);
     uint64_t (*squares)(const int32_t *);
     void (*shares)(const int32_t *, const int32_t *, int, float, float *);
