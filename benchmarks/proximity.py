@@ -140,7 +140,14 @@ def main() -> None:
         at_a_million(forests, X, y),
     )
     print_table(
-        ["Digits, mean of 5 seeds", "flipped", "on top", "flagged", "of them flipped", "class named"],
+        [
+            "Digits, mean of 5 seeds",
+            "flipped",
+            "on top",
+            "flagged",
+            "of them flipped",
+            "class named",
+        ],
         wrong_labels(),
     )
 

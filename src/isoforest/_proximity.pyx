@@ -35,22 +35,17 @@ cdef extern from "isoforest/leaf_tiles.h" nogil:
 
     const isf_tile_kernel isf_tile_kernels[]
 
-TILE_ROWS = TILE
-
 ctypedef fused index_t:
     int32_t
     int64_t
 
-import os
-SHARE=int(os.environ.get("SH",256))
-CAP=int(os.environ.get("CAP",64))
-cdef int CLR=int(os.environ.get("CLR",32))
+TILE_ROWS = TILE
 
 
 def large_cells(Cells cells, sizes):
-    """Return the cells that are quicker as sets of bits, as many as fit in 8 bytes a leaf id."""
-    large = np.flatnonzero(sizes > max(cells.n_reference // SHARE, 8))
-    return np.sort(large[np.argsort(-sizes[large], kind="stable")[: CAP * cells.n_trees]])
+    """Return the cells that average over one row a tile, up to 16 bytes of sets per leaf id."""
+    large = np.flatnonzero(sizes > max(cells.n_reference // TILE, 8))
+    return np.sort(large[np.argsort(-sizes[large], kind="stable")[: 128 * cells.n_trees]])
 
 
 @cython.final
@@ -190,7 +185,7 @@ cdef class _Row:
         cdef const int32_t *members = &self.cells.members[0]
         cdef int32_t *partial = &self.partial[0, 0]
         cdef Py_ssize_t i, at
-        if self.n_members < CLR * self.tiles.n_tiles:
+        if self.n_members < 32 * self.tiles.n_tiles:  # a tile is cleared in 32 stores
             for i in range(self.n_small):
                 for at in range(self.cells.start[self.small[i]], self.cells.end[self.small[i]]):
                     partial[members[at]] = 0

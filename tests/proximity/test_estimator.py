@@ -9,7 +9,7 @@ from sklearn.datasets import load_digits, load_wine, make_blobs
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from isoforest import ProximityOutliers, proximity
+from isoforest import IsolationForest, ProximityOutliers, proximity
 from tests.proximity import reference
 
 X, y = load_wine(return_X_y=True)
@@ -20,7 +20,10 @@ def small(**options):
     return ProximityOutliers(RandomForestClassifier(15, max_depth=4), random_state=0, **options)
 
 
-@parametrize_with_checks([ProximityOutliers(RandomForestClassifier(3), random_state=0)])
+@parametrize_with_checks(
+    [ProximityOutliers(IsolationForest(n_estimators=20), random_state=0)],
+    expected_failed_checks=lambda _: {"check_outlier_contamination": "we allow a share of 0"},
+)
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
 
@@ -65,7 +68,7 @@ def test_new_rows():
     right, wrong = found.anomaly_score(new, ["barolo", "barbera"])
     assert found.anomaly_score(new)[0] == right < found.threshold_
     assert found.outlier_scores_[y == 2].max() < wrong < np.inf
-    with pytest.raises(ValueError, match="no training row had.*merlot"):
+    with pytest.raises(ValueError, match=r"no training row had.*merlot"):
         found.anomaly_score(new, ["barolo", "merlot"])
 
 
@@ -108,6 +111,8 @@ def test_a_prefit_forest_is_used_as_it_is():
 def test_mistakes_name_their_cause():
     with pytest.raises(ValueError, match="a measurement or an id"):
         ProximityOutliers().fit(X, np.arange(len(X)))
+    with pytest.raises(ValueError, match="needs y"):
+        small().fit(X)
     with pytest.raises(ValueError, match="needs a fitted forest"):
         ProximityOutliers(prefit=True).fit(X, y)
     with pytest.raises(ValueError, match="bootstrap=True"):

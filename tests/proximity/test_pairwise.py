@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from isoforest import proximity
-from isoforest.proximity import _memory
+from isoforest.proximity import _memory, pairwise
 from tests.proximity.reference import (
     R_SETS,
     make_inbag,
@@ -69,6 +69,11 @@ def test_more_tiles_than_one_set_of_bits_holds():
     other = make_leaves(0, 270_000, 3, 2000)
     check_matrix(other[-8:], other, 0.5, oob=False)
     check_neighbors(other[other[:, 0].argsort()[::30_000]], other, 3)
+
+
+def test_sparse_matrix_with_64_bit_indices(monkeypatch):
+    monkeypatch.setattr(pairwise, "_WIDE_ENTRIES", 10)
+    check_matrix(make_leaves(0, 50, 5, 30), None, 0.3, oob=False)
 
 
 def test_70_000_trees():

@@ -43,7 +43,9 @@ def class_scores(
     np.maximum.at(peaks, codes, values)
     shown = np.sort(np.argsort(-peaks, kind="stable")[:_MAX_CLASSES])
     visible = np.isin(codes, shown)
-    heights = np.searchsorted(shown, codes) + np.random.default_rng(0).uniform(-0.3, 0.3, len(codes))
+    heights = np.searchsorted(shown, codes) + np.random.default_rng(0).uniform(
+        -0.3, 0.3, len(codes)
+    )
     flagged = visible & (values > (np.inf if threshold is None else threshold))
 
     ax = axes(ax, (6.4, max(1.2 + 0.35 * len(shown), 3)))
@@ -103,7 +105,9 @@ def proximity_map(
     for code, color, shape in zip(shown, cycle(_COLORS), cycle(_SHAPES)):
         dots(ax, places[codes == code].T, s=size, color=color, marker=shape, label=names[code])
     if values is not None:
-        flagged = values > (np.sort(values)[-_MAX_NUMBERED - 1 :][0] if threshold is None else threshold)
+        flagged = values > (
+            np.sort(values)[-_MAX_NUMBERED - 1 :][0] if threshold is None else threshold
+        )
         ring = {"color": None, "facecolors": "none", "edgecolors": OUTLIER, "linewidths": 1}
         dots(ax, places[flagged].T, flagged=True, s=3 * size + 10, label="outlier", **ring)
         _number(ax, places, values, flagged)

@@ -15,7 +15,10 @@ Rows = NDArray[np.intp]
 
 def by_likeness(leaves: NDArray[Any], rows: Rows) -> Rows:
     """Return `rows` with those that share leaves side by side. It changes speed, never results."""
-    return rows[np.lexsort(leaves[rows, :8].T[::-1])]
+    keys = leaves[:, 7::-1].T[:, rows]
+    if keys.min(initial=0) >= 0 and float(keys.max(initial=0)) < 2**16:
+        keys = keys.astype(np.uint16)  # which NumPy sorts by radix
+    return rows[np.lexsort(keys)]
 
 
 def reference_first(leaves: NDArray[Any], n_reference: int) -> Rows:

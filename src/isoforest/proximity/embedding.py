@@ -1,5 +1,6 @@
 """A map of the rows: classical multidimensional scaling of 1 - proximity."""
 
+import warnings
 from collections.abc import Callable
 from functools import partial
 
@@ -10,7 +11,7 @@ from isoforest import _proximity_pairs
 from isoforest._proximity_cells import Cells
 from isoforest._proximity_pairs import VECTORS
 from isoforest.proximity._inputs import as_count, as_leaves
-from isoforest.proximity._memory import require_memory
+from isoforest.proximity._memory import free_memory, require_memory
 from isoforest.proximity._schedule import by_likeness
 from isoforest.proximity.pairwise import matrix
 
@@ -48,13 +49,14 @@ def embed(leaves: ArrayLike, n_components: int = 2, *, n_jobs: int | None = None
     if k > n:
         raise ValueError(f"n_components is {k}, but there are only {n} rows")
     block = -(-k // VECTORS) * VECTORS
-    what, alternative = f"{k:,} components of {n:,} rows", "lower n_components"
     rows = by_likeness(ids, np.arange(n))
     direct = n <= max(_DIRECT_ROWS, 2 * _MAX_BLOCKS * block)
-    require_memory(8 * n * (5 * n if direct else 3 * _MAX_BLOCKS * block), what, alternative)
+    matrix_bytes, basis_bytes = 40 * n * n, 24 * n * _MAX_BLOCKS * block
+    what = f"{k:,} components of {n:,} rows"
+    require_memory(matrix_bytes if direct else basis_bytes, what, "lower n_components")
     start = np.random.default_rng(0).standard_normal((n, block))
-    # With a great many trees, the matrix is no larger than the leaves, and quicker than pairs.
-    if direct or n <= 8 * n_trees:
+    # With a great many trees, the matrix is quicker than their pairs.
+    if direct or (n <= 8 * n_trees and matrix_bytes < free_memory()):
         shares = np.rint(matrix(ids[rows], n_jobs=n_jobs) * np.float64(n_trees)) / n_trees
         inner = _centered(_centered(shares - shares**2 / 2).T)
         if direct:
@@ -106,8 +108,9 @@ def _top_eigenpairs(
         vectors = basis[:, :size] @ mix[:, :block]
         fresh = images[:, :size] @ mix[:, :block] - vectors * values[:block]
         if np.linalg.norm(fresh[:, :k], axis=0).max() <= tolerance * max(values[0], 1e-6):
-            break
+            return values[:block], vectors
         if size == basis.shape[1]:
             size //= 2
             basis[:, :size], images[:, :size] = basis @ mix[:, :size], images @ mix[:, :size]
+    warnings.warn("many axes are almost equally good, so this map is approximate", stacklevel=3)
     return values[:block], vectors

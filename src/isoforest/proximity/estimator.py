@@ -5,14 +5,15 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import clone, is_regressor
+from sklearn.base import clone
 from sklearn.ensemble import RandomForestClassifier
+from sklearn.utils import get_tags
 from sklearn.utils._param_validation import Interval
 from sklearn.utils.validation import _num_samples, check_is_fitted, validate_data
 
-import isoforest
 from isoforest.base import CONTAMINATION, Detector
-from isoforest.model.threshold import contamination_threshold
+from isoforest.forest import IsolationForest
+from isoforest.model.threshold import contamination_threshold, tail_threshold
 from isoforest.proximity._inputs import as_inbag, encode_labels, stack
 from isoforest.proximity.bootstrap import inbag_counts
 from isoforest.proximity.forests import leaves_of
@@ -41,8 +42,8 @@ class ProximityOutliers(Detector):
     mad_scale : float, default=1.0
         Multiplies each class's median absolute deviation. R uses 1.4826.
     contamination : "auto" or float, default="auto"
-        The share of the training rows to flag. "auto" flags scores above 10, but no more rows
-        than are also closest to another class or have ten times their class's median raw score.
+        The share of the training rows to flag. "auto" flags scores above 10, or above a higher
+        threshold where many ordinary rows would pass that.
     n_jobs : int, optional
         The number of threads, also for the default forest; -1 is one for each core.
     random_state : int, RandomState or None
@@ -101,7 +102,11 @@ class ProximityOutliers(Detector):
         """Fit the forest, unless it is `prefit`, and score the rows within their classes `y`."""
         self._validate_params()
         n = _num_samples(X)
-        regression = hasattr(self.forest, "__sklearn_tags__") and is_regressor(self.forest)
+        tagged = hasattr(self.forest, "__sklearn_tags__")  # a bare booster is not
+        kind = get_tags(self.forest).estimator_type if tagged else None
+        if y is None and kind in ("classifier", "regressor") and not self.prefit:
+            raise ValueError(f"fitting a {type(self.forest).__name__} needs y, but y is None")
+        regression = kind == "regressor"
         classes, codes = encode_labels(None if regression else y, n)
         if len(classes) > max(n / 2, _MANY_CLASSES):
             raise ValueError(
@@ -120,14 +125,7 @@ class ProximityOutliers(Detector):
         self.labels_, self.closest_class_ = classes[codes], classes[closest]
         self._centers, self._scales = class_scales(raw, codes, self.mad_scale)
         self.outlier_scores_ = (raw - self._centers[codes]) / self._scales[codes]
-        if isinstance(self.contamination, str):
-            # In a class of nearly equal rows the MAD is tiny, and the slightest difference passes
-            # the cut. So no more rows are flagged than pass it and are clearly apart, too.
-            apart = (closest != codes) | (raw > _CUT * self._centers[codes])
-            share = float(np.mean(apart & (self.outlier_scores_ > _CUT)))
-            self.threshold_ = max(_CUT, contamination_threshold(self.outlier_scores_, share))
-        else:
-            self.threshold_ = contamination_threshold(self.outlier_scores_, self.contamination)
+        self.threshold_ = self._threshold(raw, closest)
         return self
 
     def fit_predict(self, X: Any, y: Any = None) -> NDArray[np.int64]:
@@ -162,7 +160,7 @@ class ProximityOutliers(Detector):
             return self.forest
         settings = {"n_jobs": self.n_jobs, "random_state": self.random_state}
         if self.forest is None and n_classes == 1:  # a classifier would have nothing to split on
-            return isoforest.IsolationForest(**settings).fit(X)
+            return IsolationForest(**settings).fit(X)
         if self.forest is None:
             # Fully grown trees cut every hard row off by itself, and a wrong label then looks no
             # stranger than they do.
@@ -177,6 +175,17 @@ class ProximityOutliers(Detector):
             if name.endswith("random_state") and value is None
         ]
         return forest.set_params(**dict.fromkeys(unseeded, self.random_state)).fit(X, target)
+
+    def _threshold(self, raw: NDArray[np.float64], closest: NDArray[np.intp]) -> float:
+        scores = self.outlier_scores_
+        if not isinstance(self.contamination, str):
+            return contamination_threshold(scores, self.contamination)
+        if len(self.classes_) == 1:
+            return max(_CUT, tail_threshold(scores))
+        # In a class of nearly equal rows the MAD is tiny, and the slightest difference passes the
+        # cut. So no more rows are flagged than pass it and are clearly apart, too.
+        apart = (closest != self._codes) | (raw > _CUT * self._centers[self._codes])
+        return max(_CUT, contamination_threshold(scores, float(np.mean(apart & (scores > _CUT)))))
 
     def _with_training_leaves(self, X: Any) -> NDArray[Any]:
         """Return the training rows' leaves followed by those of `X`, which the forest checks."""

@@ -12,6 +12,8 @@ from isoforest.proximity._inputs import as_count, as_floor, as_inbag, join
 from isoforest.proximity._memory import require_memory
 from isoforest.proximity._schedule import by_likeness, reference_first, run_queries
 
+_WIDE_ENTRIES = 2**31  # from here on, a sparse matrix needs 64-bit indices
+
 
 def matrix(
     leaves: ArrayLike,
@@ -97,7 +99,7 @@ def _sparse_matrix(
         )
         total = sizes.mean() * len(queries)
         require_memory(
-            total * (8 if total < 2**31 else 12),
+            total * (8 if total < _WIDE_ENTRIES else 12),
             f"a sparse proximity matrix of about {total:,.0f} entries",
             "raise min_proximity, or use neighbors()",
         )
@@ -107,7 +109,7 @@ def _sparse_matrix(
         count(queries[:: len(queries) // 1000].copy())  # so that a refusal comes at once
     sizes = np.zeros(len(queries) + 1, np.int64)
     sizes[names + 1] = count(queries)
-    starts = np.cumsum(sizes, dtype=np.int32 if sizes.sum() < 2**31 else np.int64)
+    starts = np.cumsum(sizes, dtype=np.int32 if sizes.sum() < _WIDE_ENTRIES else np.int64)
     columns, values = np.empty(starts[-1], starts.dtype), np.empty(starts[-1], np.float32)
     own = starts[names]
     run_queries(

@@ -12,7 +12,10 @@
 
 #include "leaf_cells.h"
 
-enum { ISF_VECTORS = 4 }; /* vectors multiplied at once */
+enum {
+    ISF_VECTORS = 4, /* vectors multiplied at once */
+    ISF_FEW = 40     /* the most rows that are compared directly */
+};
 
 typedef struct {
     const int32_t *block;   /* (n_rows, ISF_BLOCK): each row's cell in each tree of the block */
@@ -29,23 +32,62 @@ ISF_INLINE const int32_t *isf_cells_of(const isf_pass *pass, int64_t member) {
     return pass->block + (int64_t)pass->members[member] * ISF_BLOCK;
 }
 
-/* Zero the `size`-byte tallies that the members begin .. end - 1 have touched. */
-ISF_INLINE void isf_clear_tallies(const isf_pass *pass, int width, int64_t begin, int64_t end,
-                                  char *tally, size_t size) {
-    const size_t span = (size_t)(pass->high - pass->low) * size;
-    if (span < (size_t)(end - begin) * width * 32) {
-        memset(tally + pass->low * size, 0, span);
-        return;
+/* Whether zeroing all the block's tallies costs less than visiting those of `n_rows` rows. */
+ISF_INLINE int isf_few_tallies(const isf_pass *pass, int64_t n_rows) {
+    return pass->high - pass->low < n_rows * ISF_BLOCK * 2;
+}
+
+/* Tally the members begin .. end - 1, and return the number that all their tallies count from.
+ * Starting from a base above every earlier count spares a small cell the work of clearing. Members
+ * from `end` to `to` add nothing, but their tallies are brought up to the base too. */
+ISF_INLINE int32_t isf_tally_rows(const isf_pass *pass, int width, int64_t begin, int64_t end,
+                                  int64_t to, int32_t *tally) {
+    const int32_t base = (int32_t)(begin - pass->start[pass->first]);
+    int32_t cells[ISF_BLOCK]; /* all read before the first store, which might alias them */
+    if (isf_few_tallies(pass, end - begin)) {
+        memset(tally + pass->low, 0, (size_t)(pass->high - pass->low) * sizeof *tally);
+        for (int64_t k = begin; k < end; k++) {
+            memcpy(cells, isf_cells_of(pass, k), sizeof cells);
+            for (int t = 0; t < width; t++) tally[cells[t]]++;
+        }
+        return 0;
     }
-    for (int64_t j = begin; j < end; j++) {
-        const int32_t *cells = pass->block + (int64_t)pass->members[j] * ISF_BLOCK;
-        for (int t = 0; t < width; t++) memset(tally + cells[t] * size, 0, size);
+    for (int64_t k = begin; k < to; k++) {
+        memcpy(cells, isf_cells_of(pass, k), sizeof cells);
+        for (int t = 0; t < width; t++)
+            tally[cells[t]] = (tally[cells[t]] > base ? tally[cells[t]] : base) + (k < end);
+    }
+    return base;
+}
+
+/* In a cell of few rows, comparing them with one another is quicker than keeping tallies. */
+ISF_INLINE void isf_compare_rows(const isf_pass *pass, int64_t begin, int64_t end, int64_t from,
+                                 int64_t to, int64_t *out) {
+    int32_t near[ISF_FEW][ISF_BLOCK];
+    for (int64_t k = begin; k < end; k++)
+        memcpy(near[k - begin], isf_cells_of(pass, k), sizeof *near);
+    for (int64_t j = from; j < to; j += 2) { /* two rows share each load, and each wrong guess */
+        const int64_t next = j + (j + 1 < to);
+        int32_t one[ISF_BLOCK], two[ISF_BLOCK], same[ISF_BLOCK] = {0}, sum = 0;
+        memcpy(one, isf_cells_of(pass, j), sizeof one);
+        memcpy(two, isf_cells_of(pass, next), sizeof two);
+        for (int64_t k = 0; k < end - begin; k++) {
+            ISF_KEEP_LOOP
+            for (int t = 0; t < ISF_BLOCK; t++) {
+                same[t] = near[k][t] == one[t] ? same[t] + 1 : same[t];
+                same[t] = near[k][t] == two[t] ? same[t] + 0x10000 : same[t];
+            }
+        }
+        ISF_KEEP_LOOP
+        for (int t = 0; t < ISF_BLOCK; t++) sum += same[t];
+        out[pass->members[j]] += sum & 0xffff;
+        out[pass->members[next]] += next > j ? sum >> 16 : 0;
     }
 }
 
 /* Add to out[i] how often a reference row shares i's leaf in both trees of a pair. The rows i are
- * the new rows if `for_new` is set, or else the reference rows. `tally` is zero before and after.
- * Cells of up to `few` (at most 64) rows compare them directly, which needs no tallies. */
+ * the new rows if `for_new` is set, or else the reference rows. `tally` starts at zero, and the
+ * trees s have under 2^31 members in all. Cells of up to `few` rows compare them directly. */
 ISF_INLINE void isf_count_pairs_of(const isf_pass *shared, int width, int few, int for_new,
                                    int32_t *tally, int64_t *out) {
     const isf_pass copy = *shared, *pass = &copy; /* so that no store can change it */
@@ -54,40 +96,16 @@ ISF_INLINE void isf_count_pairs_of(const isf_pass *shared, int width, int few, i
         const int64_t from = for_new ? end : begin, to = pass->start[cell + 1];
         if (from == to) continue;
         if (end - begin <= few && width == ISF_BLOCK) {
-            int32_t near[64][ISF_BLOCK];
-            for (int64_t k = begin; k < end; k++)
-                memcpy(near[k - begin], isf_cells_of(pass, k), sizeof *near);
-            for (int64_t j = from; j < to; j++) {
-                const int32_t *cells = isf_cells_of(pass, j);
-                int32_t same[ISF_BLOCK] = {0}, sum = 0;
-                for (int64_t k = 0; k < end - begin; k++) {
-                    ISF_KEEP_LOOP
-                    for (int t = 0; t < ISF_BLOCK; t++) same[t] += near[k][t] == cells[t];
-                }
-                for (int t = 0; t < ISF_BLOCK; t++) sum += same[t];
-                out[pass->members[j]] += sum;
-            }
+            isf_compare_rows(pass, begin, end, from, to, out);
             continue;
         }
-        for (int64_t k = begin; k < end; k++) {
-            uint64_t pairs[ISF_BLOCK / 2];
-            memcpy(pairs, isf_cells_of(pass, k), sizeof pairs);
-            if (width == ISF_BLOCK)
-                for (int t = 0; t < ISF_BLOCK / 2; t++) tally[(uint32_t)pairs[t]]++, tally[pairs[t] >> 32]++;
-            else for (int t = 0; t < width; t++) tally[isf_cells_of(pass, k)[t]]++;
-        }
+        const int64_t base = isf_tally_rows(pass, width, begin, end, to, tally);
         for (int64_t j = from; j < to; j++) {
             const int32_t *cells = isf_cells_of(pass, j);
-            uint32_t sum = 0;
-            uint64_t pairs[ISF_BLOCK / 2];
-            memcpy(pairs, cells, sizeof pairs);
-            if (width == ISF_BLOCK)
-                for (int t = 0; t < ISF_BLOCK / 2; t++) sum += tally[(uint32_t)pairs[t]] + tally[pairs[t] >> 32];
-            else
+            int64_t sum = -base * width;
             for (int t = 0; t < width; t++) sum += tally[cells[t]];
             out[pass->members[j]] += sum;
         }
-        isf_clear_tallies(pass, width, begin, end, (char *)tally, sizeof *tally);
     }
 }
 
@@ -96,6 +114,7 @@ ISF_INLINE void isf_count_pairs_of(const isf_pass *shared, int width, int few, i
 ISF_INLINE void isf_weigh_pairs_of(const isf_pass *shared, int width, const double *weights,
                                    double *tally, double *out) {
     const isf_pass copy = *shared, *pass = &copy;
+    const size_t size = ISF_VECTORS * sizeof *tally;
     for (int32_t cell = pass->first; cell < pass->last; cell++) {
         const int64_t begin = pass->start[cell], end = pass->start[cell + 1];
         for (int64_t k = begin; k < end; k++) {
@@ -120,7 +139,15 @@ ISF_INLINE void isf_weigh_pairs_of(const isf_pass *shared, int width, const doub
             }
             for (int v = 0; v < ISF_VECTORS; v++) total[v] += sum[v];
         }
-        isf_clear_tallies(pass, width, begin, end, (char *)tally, ISF_VECTORS * sizeof *tally);
+        if (isf_few_tallies(pass, end - begin)) {
+            memset(tally + (int64_t)pass->low * ISF_VECTORS, 0, (pass->high - pass->low) * size);
+            continue;
+        }
+        for (int64_t k = begin; k < end; k++) {
+            const int32_t *cells = pass->block + (int64_t)pass->members[k] * ISF_BLOCK;
+            for (int t = 0; t < width; t++)
+                memset(tally + (int64_t)cells[t] * ISF_VECTORS, 0, size);
+        }
     }
 }
 
@@ -143,7 +170,7 @@ ISF_INLINE void isf_weigh_pairs_of(const isf_pass *shared, int width, const doub
 
 ISF_PAIR_KERNELS(portable, , 12)
 ISF_PAIR_KERNELS(avx2, ISF_TARGET_AVX2, 24)
-ISF_PAIR_KERNELS(avx512, ISF_TARGET_AVX512, 40)
+ISF_PAIR_KERNELS(avx512, ISF_TARGET_AVX512, ISF_FEW)
 
 typedef struct {
     void (*count)(const isf_pass *, int, int32_t *, int64_t *);
