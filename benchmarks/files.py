@@ -26,7 +26,7 @@ from sklearn.ensemble import IsolationForest
 table = pd.read_csv(sys.argv[1], keep_default_na=False, na_values=[""])
 when = pd.to_datetime(table["ordered_at"])
 X = table.drop(columns=["order_id", "customer", "ordered_at", "note"])
-X = pd.get_dummies(X.assign(hour=when.dt.hour, weekday=when.dt.weekday))
+X = pd.get_dummies(X.assign(hour=when.dt.hour, weekday=when.dt.day_of_week))
 X = X.fillna(X.median())
 forest = IsolationForest(random_state=0, n_jobs=-1).fit(X)
 table["anomaly_score"] = -forest.score_samples(X)
