@@ -52,7 +52,6 @@ def draw_readme(table, detector):
     plots.outlier_map(table, scores, detector.threshold_, contributions=parts, ax=left)
     left.set_title("3,000 rows of 30 columns", color="#26303b", size=10, weight="bold")
     plots.contributions(detector, table, ax=right)
-    right.set_box_aspect(0.8)
     save(figure, "readme", dpi=140)
 
 

@@ -29,6 +29,16 @@ def test_categories_show_their_shares_and_flagged_rows():
     assert [text.get_text() for text in ax.texts] == ["75.0%", "20.0%", "5.0%", "● 1", "● 1"]
 
 
+@pytest.mark.parametrize(("low", "high"), [(0, 9), (0, 2e6), (1.7e9, 1.7001e9), (-1e-7, 1e-7)])
+def test_tick_labels_do_not_touch(rng, low, high):
+    values = np.append(rng.uniform(low, high, 200), [-1e30, np.nan])
+    figure = plots.distributions(values, np.isnan(values))
+    figure.draw_without_rendering()
+    boxes = [label.get_window_extent() for label in figure.axes[0].get_xticklabels()]
+    assert len(boxes) >= 4  # two bays, and two ticks to give the scale
+    assert all(box.count_overlaps(boxes) == 1 for box in boxes)
+
+
 def test_a_wide_table_shows_the_features_that_matter(rng):
     X = rng.normal(size=(300, 100))
     X[:3, 97] = 9

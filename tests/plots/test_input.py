@@ -1,6 +1,6 @@
 """Every picture on awkward data, drawn to the end with warnings as errors."""
 
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 
 import numpy as np
@@ -61,12 +61,14 @@ def test_mixed_frames_are_understood(make):
             "at": [datetime(2024, 1, 1, 3, tzinfo=UTC), None, datetime(2024, 1, 2, tzinfo=UTC)],
             "day": [date(2024, 1, 1), date(1970, 1, 1), None],
             "price": [Decimal("1.50"), Decimal("2.00"), None],
+            "wait": [timedelta(minutes=2), None, timedelta(0)],
             "paid": [True, False, None],
             "kind": [FORMULA, None, "b"],
         }
     )
     columns = read_columns(table)
     np.testing.assert_array_equal(columns["count"], [1, np.nan, 3])
+    np.testing.assert_array_equal(columns["wait"], [120, np.nan, 0])
     assert columns["at"][0] == np.datetime64("2024-01-01T03")
     assert columns["paid"].tolist() == ["True", "False", None]
     flags = [True, False, False]

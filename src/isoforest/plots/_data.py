@@ -34,6 +34,8 @@ def read_columns(X: Any) -> Columns:
 def _understood(series: nw.Series[Any]) -> Column:
     if series.dtype.is_numeric():
         return series.cast(nw.Float64).to_numpy().astype(np.float64, copy=False)
+    if series.dtype == nw.Duration:
+        return series.to_numpy() / np.timedelta64(1, "s")
     if series.dtype == nw.Date:
         series = series.cast(nw.Datetime)
     if series.dtype == nw.Datetime:

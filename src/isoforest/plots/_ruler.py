@@ -16,6 +16,7 @@ from isoforest.plots._style import WASH, plain
 REACH = 4  # how many times the span of the middle 90% is drawn to scale, on either side of it
 BAY = 0.26  # the width of a bay, as a share of the range drawn to scale
 MAX_CATEGORIES = 8
+AXIS_CHARACTERS = 48  # how many fit along the axis of a small panel
 
 
 @dataclass(frozen=True)
@@ -91,16 +92,28 @@ def ruler(name: str, column: Column, *, include: Iterable[Any] = ()) -> Ruler:
             t: spell(t) for t in low + span * np.array([0.25, 0.75] if bays else [0.1, 0.5, 0.9])
         }
     elif bays:
-        # A tick that is close to a bay would print over the bay's label.
-        ticks = {
-            t: f"{t:,.12g}".replace("-", "\N{MINUS SIGN}")
-            for t in np.asarray(
-                MaxNLocator(5, steps=[1, 2, 5, 10], integer=is_whole).tick_values(low, high)
-            )
-            if low - span / 20 <= t <= high and min(abs(t - bay) for bay in bays) > span / 4
-        }
+        ticks = _ticks_between_bays(low, high, list(bays), is_whole)
     label = plain(name) + (f" (in units of {unit:.0e})" if unit != 1 else "")
     return Ruler(label, positions, low, high, ticks, bays, unit, is_whole)
+
+
+def _ticks_between_bays(
+    low: float, high: float, bays: list[float], is_whole: bool
+) -> dict[float, str]:
+    """Return round ticks, few enough that their labels touch neither each other nor a bay's."""
+    character = (high - low) * (1 + BAY * len(bays)) / AXIS_CHARACTERS
+    locator = MaxNLocator(8, steps=[1, 2, 5, 10], integer=is_whole)
+    places = np.asarray(locator.tick_values(low, high))
+    labels = [f"{at:{',' * int(abs(places).max() >= 1e4)}.12g}" for at in places]
+    room = (max(map(len, labels)) + 1) * character
+    stride = int(np.ceil(room / (places[1] - places[0])))
+    clear = [
+        (at, label)
+        for at, label in zip(places, labels, strict=True)
+        if low - character <= at <= high + character
+        and all(abs(at - bay) > room / 2 + 2 * character for bay in bays)
+    ]
+    return dict(clear[::stride])
 
 
 def _usual_range(values: NDArray[np.float64], include: Iterable[float]) -> tuple[float, float]:
