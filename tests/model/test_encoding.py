@@ -48,7 +48,7 @@ def test_checks_agree_with_numpy(n_rows, kernel, rng):
     ranged = np.select([np.isnan(x), np.isinf(x)], [3.5, 6], np.maximum(beyond, 4.5 * (x < 0)))
     times = pd.to_datetime(seconds, unit="s")
     slots = 2 * times.hour + times.minute // 30
-    surprises = np.c_[ranged, hours.surprises[0, slots], days.surprises[kinds, times.weekday]]
+    surprises = np.c_[ranged, hours.surprises[0, slots], days.surprises[kinds, times.day_of_week]]
     features = np.c_[np.where(np.isfinite(z), z, -7), hours.features[0, slots]]
     np.testing.assert_allclose(found.features, features, atol=1e-12)
     np.testing.assert_allclose(found.surprises, surprises, atol=1e-12)

@@ -26,8 +26,10 @@ def measure(cell: object, value: float) -> str:
     if isfinite(value):
         if not isinstance(cell, float):
             return " ".join(str(cell).split())
-        text = f"{cell:.15g}"  # cut short only what no person typed
-        return text if len(text) <= 10 else f"{cell:.6g}" if abs(cell) < 1e4 else f"{cell:.12g}"
+        text = f"{cell:.15g}"
+        if len(text) <= 10:  # as a person could have typed it
+            return text
+        return f"{cell:.6g}" if abs(cell) < 1e4 else f"{round(cell, 2):.15g}"
     if isinstance(cell, str):
         return quote(cell) if cell.strip() else "blank"
     return "blank" if isnan(value) else str(cell)
