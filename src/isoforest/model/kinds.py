@@ -12,6 +12,7 @@ TABLE = "TableModel"
 KINDS = {
     "IsolationForest": ("forest", "Forest"),
     "AutoDetector": ("auto", "AutoModel"),
+    "StreamingDetector": ("forest", "Forest"),
 }
 
 
