@@ -1,4 +1,5 @@
 import json
+import sys
 
 import numpy as np
 import pytest
@@ -53,3 +54,9 @@ def test_other_models_are_refused(tmp_path, name):
     with pytest.raises(ValueError, match="only an IsolationForest"):
         isoforest.export_onnx(fitted(name), tmp_path / "model.onnx")
     assert not any(tmp_path.iterdir())
+
+
+def test_without_the_extra_it_says_what_to_install(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "onnx", None)
+    with pytest.raises(ModuleNotFoundError, match=r"\[onnx\]"):
+        isoforest.export_onnx(fitted("plain"), tmp_path / "model.onnx")

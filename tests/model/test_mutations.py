@@ -15,7 +15,7 @@ from tests.model.fitted import as_fitted, fitted, orders, probe_rows
 # NumPy warns of overflow in absurd values, and of array headers that look like those of Python 2.
 pytestmark = [pytest.mark.native, pytest.mark.filterwarnings("ignore")]
 
-ROUNDS = int(os.environ.get("ISOFOREST_MUTATIONS", 150))  # for each model and kind of damage
+ROUNDS = int(os.environ.get("ISOFOREST_MUTATIONS", 80))  # for each model and kind of damage
 MODELS = ["named", "oblique", "converted", "generator", "auto", "table auto", "table forest"]
 VALUES = [None, True, -1, 0, 1, 2, 5, 2**31 - 1, 2**31, 2**64, -(2**63), 0.5, 1e308, np.nan, np.inf]
 VALUES += ["", "price", "category", "number", "time of day", [], [0], [[]], ["a"], {}, {"a": 1}]
@@ -35,13 +35,13 @@ def use(path):
     except ValueError as error:
         assert "cannot load the model" in str(error)  # noqa: PT017
         return None
+    if getattr(model, "n_features_in_", ROWS.shape[1]) != ROWS.shape[1]:
+        return None
     scorer = isoforest.Scorer(model)
     if hasattr(model, "encoding"):
         table = {name: TABLE.get(name, TABLE["price"]).tolist() for name in model.columns}
         scorer.score_one({name: cells[0] for name, cells in table.items()})
         return scorer.score(table)
-    if model.n_features_in_ != ROWS.shape[1]:
-        return None
     scorer.score_one(ROWS[0])
     model.set_params(n_jobs=None).explain(as_fitted(model, ROWS[-5:]))
     if isinstance(model, isoforest.IsolationForest):

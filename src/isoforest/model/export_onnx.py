@@ -12,9 +12,6 @@ from isoforest.model.file import PathName
 from isoforest.model.forest import Forest, Projections
 from isoforest.model.kinds import fitted_of
 
-with needs("onnx"):
-    from onnx import TensorProto, helper, numpy_helper
-
 _OPSETS = {"": 18, "ai.onnx.ml": 5}
 _IR_VERSION = 10  # the first with those operators; the library's own may be ahead of runtimes
 _BRANCH_GTE = 2
@@ -43,23 +40,26 @@ def export_onnx(model: Any, path: PathName) -> None:
         )
     graph = _Graph()
     features = _with_projections(graph, forest.projections) if forest.projections else "X"
-    sums = graph.add("TreeEnsemble", features, domain="ai.onnx.ml", **_tree_attributes(forest))
-    sums = graph.add("Squeeze", sums, [1])
+    sums = graph.add("Squeeze", _add_trees(graph, forest, features), [1])
     empty = float(forest.nodes.typical == 0)  # trees of one row, as isf_score_of has it
     lengths = graph.add("Add", sums, empty) if empty else sums
     exponent = graph.add("Div", lengths, -(forest.nodes.typical + empty))
     graph.add("Pow", 2.0, exponent, output="anomaly_score")
     graph.add("Less", sums, _least_ordinary_sum(forest, threshold), output="is_outlier")
 
-    proto = graph.to_model(forest.n_features)
     names = {"columns": json.dumps(columns)} if columns else {}
-    helper.set_model_props(proto, {"threshold": repr(threshold)} | names)
     with atomic_path(path) as scratch:
-        scratch.write_bytes(proto.SerializeToString())
+        scratch.write_bytes(
+            graph.to_bytes(forest.n_features, {"threshold": repr(threshold)} | names)
+        )
 
 
 class _Graph:
     def __init__(self) -> None:
+        with needs("onnx"):
+            from onnx import helper, numpy_helper
+
+        self.helper, self.tensor = helper, numpy_helper.from_array
         self.nodes: list[Any] = []
         self.constants: list[Any] = []
 
@@ -67,29 +67,33 @@ class _Graph:
         """Add an operator, whose inputs are names or constants, and return its output's name."""
         names = [each if isinstance(each, str) else self._constant(each) for each in inputs]
         output = output or f"{operator}_{len(self.nodes)}"
-        self.nodes.append(helper.make_node(operator, names, [output], **attributes))
+        self.nodes.append(self.helper.make_node(operator, names, [output], **attributes))
         return output
 
     def _constant(self, value: Any) -> str:
         name = f"constant_{len(self.constants)}"
         array = np.asarray(value)
         array = array.astype(np.int64) if array.dtype.kind == "i" else array
-        self.constants.append(numpy_helper.from_array(array, name))
+        self.constants.append(self.tensor(array, name))
         return name
 
-    def to_model(self, n_features: int) -> Any:
-        describe = helper.make_tensor_value_info
-        inputs = [describe("X", TensorProto.DOUBLE, ["n_rows", n_features])]
-        outputs = [
-            describe("anomaly_score", TensorProto.DOUBLE, ["n_rows"]),
-            describe("is_outlier", TensorProto.BOOL, ["n_rows"]),
-        ]
-        return helper.make_model(
+    def to_bytes(self, n_features: int, metadata: dict[str, str]) -> bytes:
+        helper = self.helper
+
+        def describe(name: str, dtype: type, *shape: int) -> Any:
+            element = helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
+            return helper.make_tensor_value_info(name, element, ["n_rows", *shape])
+
+        inputs = [describe("X", float, n_features)]
+        outputs = [describe("anomaly_score", float), describe("is_outlier", bool)]
+        model = helper.make_model(
             helper.make_graph(self.nodes, "isolation_forest", inputs, outputs, self.constants),
             opset_imports=[helper.make_opsetid(*opset) for opset in _OPSETS.items()],
             ir_version=_IR_VERSION,
             producer_name="isoforest",
         )
+        helper.set_model_props(model, metadata)
+        return model.SerializeToString()
 
 
 def _with_projections(graph: _Graph, projections: Projections) -> str:
@@ -108,8 +112,8 @@ def _with_projections(graph: _Graph, projections: Projections) -> str:
     return graph.add("Concat", "X", total, axis=1)
 
 
-def _tree_attributes(forest: Forest) -> dict[str, Any]:
-    """Return the trees with their splits and leaves numbered apart, as TreeEnsemble wants."""
+def _add_trees(graph: _Graph, forest: Forest, features: str) -> str:
+    """Return each row's sum of leaf values. TreeEnsemble numbers splits and leaves apart."""
     roots = forest.tree_start[:-1]
     reached = forest.nodes.depths >= 0
     is_split, is_leaf = reached & (forest.feature >= 0), reached & (forest.feature < 0)
@@ -137,11 +141,14 @@ def _tree_attributes(forest: Forest) -> dict[str, Any]:
         # Whole numbers, so that their sum does not depend on the order in which a runtime adds.
         "leaf_weights": forest.nodes.values[:-1][is_leaf].astype(np.float64),
     }
-    return {
-        "n_targets": 1,
+    return graph.add(
+        "TreeEnsemble",
+        features,
+        domain="ai.onnx.ml",
+        n_targets=1,
         **{name: values.astype(np.int64).tolist() for name, values in lists.items()},
-        **{name: numpy_helper.from_array(values) for name, values in tensors.items()},
-    }
+        **{name: graph.tensor(values) for name, values in tensors.items()},
+    )
 
 
 def _least_ordinary_sum(forest: Forest, threshold: float) -> float:
