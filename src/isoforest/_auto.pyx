@@ -80,7 +80,7 @@ cdef class Kernel:
         self.model.group_scores = <const double *>address(arrays["group_scores"])
 
     def run(self, Matrix X not None, int64_t start, int64_t stop, isf_auto_task task, out):
-        """Do `task` for rows `start` to `stop`, and write those rows of the float64 array `out`."""
+        """Do `task` for rows `start` to `stop`, writing those rows of the float64 `out`."""
         cdef double[::1] flat = out.reshape(-1)
         cdef int64_t width = self.model.n_features if task == ISF_AUTO_EXPLAIN else 1
         if flat.shape[0] != X.view.n_rows * width:
@@ -91,8 +91,10 @@ cdef class Kernel:
         """Return the score of one row, a sequence of numbers."""
         cdef double score
         row = np.asarray(row)
-        if row.ndim != 1:
-            raise ValueError(f"expected one row of values, not shape {row.shape}")
+        if row.shape != (self.model.n_features,):
+            raise ValueError(
+                f"expected a row of {self.model.n_features} values, not shape {row.shape}"
+            )
         self._run(Matrix(row[None]), 0, 1, ISF_AUTO_SCORE, self.row_level, &score)
         return score
 

@@ -87,9 +87,9 @@ def test_rows_of_the_wrong_shape_are_refused():
     model, X = example(7)
     with pytest.raises(ValueError, match="6 features, but 7"):
         model.score(X[:, :6])
-    with pytest.raises(ValueError, match="6 features, but 7"):
+    with pytest.raises(ValueError, match="a row of 7 values"):
         model.score_one(X[0, :6])
-    with pytest.raises(ValueError, match="one row"):
+    with pytest.raises(ValueError, match="a row of 7 values"):
         model.score_one(X)
 
 

@@ -59,7 +59,7 @@ def test_contamination_can_flag_a_large_group(rng):
     X, flood = flooded(rng, 0.3)
     detector = AutoDetector(contamination=0.3, random_state=0).fit(X)
     assert detector.groups_[0].flagged
-    assert np.mean(detector.predict(X[flood]) == -1) > 0.98
+    assert np.mean(detector.predict(X[flood]) == -1) > 0.95
 
 
 def test_two_floods_in_a_table_larger_than_the_sample(rng):

@@ -49,7 +49,9 @@ def fit_limits(
     # A side that never moves from the middle takes the other side's unit.
     units = np.array([low_unit, high_unit])
     units = np.maximum(np.where(units > 0, units, units[::-1]), NORMAL_SPREAD / 20)
-    limits = np.array([-low - FREE_OVERSHOOT * units[0], high + FREE_OVERSHOOT * units[1]])
+    # Twice the columns give twice the chances to overshoot, which 0.3 units make up for.
+    free = FREE_OVERSHOOT + 0.3 * (values.shape[1] // 16).bit_length()
+    limits = np.array([-low - free * units[0], high + free * units[1]])
     blank_overshoot = np.maximum(_rarity(np.isnan(values).mean(axis=0)) - FREE_OVERSHOOT, 0)
     return limits, OVERSHOOT_POINTS / units, OVERSHOOT_POINTS * blank_overshoot
 
@@ -60,7 +62,7 @@ def _tail(
     """Return where each column's upper tail starts, and its unit of overshoot."""
     shoulder, edge = quantiles(values, 0.9, 0.99)
     # Ties and small samples can put those two together.
-    unit = np.maximum(edge - shoulder, (edge - middle) * max(0.15, 2 / np.sqrt(len(values))))
+    unit = np.maximum(edge - shoulder, (edge - middle) * max(0.15, 5 / np.sqrt(len(values))))
     # The next value of a flag or a count is a long step away, but only as strange as it is rare.
     beyond = values > edge
     [step] = quantiles(np.where(beyond, values - edge, np.nan), 0.5)

@@ -54,8 +54,10 @@ def fit_model(
         "group_weights": [],
         "group_scores": [],
     }
-    cut = np.quantile(_model(arrays).score(sample)[~(flagged | held)], 1 - FLAGGED_SHARE)
-    threshold = float(np.clip(cut, NEVER_FLAGGED, ALWAYS_FLAGGED))
+    scores = _model(arrays).score(sample)[~(flagged | held)]
+    median, cut = np.quantile(scores, [0.5, 1 - FLAGGED_SHARE])
+    baseline = max(median, 0)  # in a wide table, every row earns a few points by chance
+    threshold = float(np.clip(cut, baseline + NEVER_FLAGGED, baseline + ALWAYS_FLAGGED))
 
     # A flagged group is lifted only just over the threshold, so as not to bury lone outliers.
     below, above = (threshold - MARGIN, threshold - MARGIN), (threshold + MARGIN, 1e300)

@@ -17,7 +17,7 @@ FEWEST_MEMBERS, SMALLEST_SHARE, LARGEST_SHARE = 10, 0.033, 0.45
 LARGE_SHARE = 0.18
 GAP = 1.4  # how much further from its centre the other rows are than a cluster's own
 FEWEST_LEVELS = 10  # a column with fewer distinct values is a code or a small count
-REMOTENESS = 1.7  # its distance from the others' median over their 98th percentile's, at least
+REMOTENESS = 1.55  # its near edge's distance from the others' median, over their far edge's
 
 
 class Cluster(NamedTuple):
@@ -56,20 +56,31 @@ def find_groups(rows: NDArray[np.float32]) -> tuple[list[Cluster], bool]:
         for cluster in clusters
         if radii[cluster.members][0] < cluster.tightness * np.median(radii[~cluster.members])
     ]
-    others = searched[_outside(tight, len(searched))]
-    if 2 * len(others) <= len(searched):
-        return [], clustered
 
-    # Each value of a code is apart from the others, which does not make its rows a flood.
-    graded = np.count_nonzero(np.diff(np.sort(searched, axis=0), axis=0), axis=0) >= FEWEST_LEVELS
     groups = []
-    for cluster in tight:
-        if columns := chosen[_remote_columns(cluster.centre, others, graded)].tolist():
-            centre, weights = np.zeros((2, rows.shape[1]))
-            centre[chosen], weights[chosen] = cluster.centre, cluster.weights
-            members = _reach(rows, centre, weights) <= 1
-            groups.append(Cluster(centre, weights, members, tuple(columns)))
+    for cluster in _remote(tight, searched):
+        centre, weights = np.zeros((2, rows.shape[1]))
+        centre[chosen], weights[chosen] = cluster.centre, cluster.weights
+        members = _reach(rows, centre, weights) <= 1
+        columns = tuple(chosen[list(cluster.columns)].tolist())
+        groups.append(Cluster(centre, weights, members, columns))
     return groups, clustered
+
+
+def _remote(clusters: list[Cluster], rows: NDArray[np.float64]) -> list[Cluster]:
+    """Return those that lie far from the rows that are in none of them, with their columns."""
+    others = rows[_outside(clusters, len(rows))]
+    if 2 * len(others) <= len(rows):
+        return []
+    # Each value of a code is apart from the others, which does not make its rows a flood.
+    graded = np.count_nonzero(np.diff(np.sort(rows, axis=0), axis=0), axis=0) >= FEWEST_LEVELS
+    remote = [
+        cluster._replace(columns=tuple(columns))
+        for cluster in clusters
+        if (columns := _remote_columns(rows[cluster.members], others, graded))
+    ]
+    # One that drops out joins the others, and may bring them close to the next.
+    return remote if len(remote) == len(clusters) else _remote(remote, rows)
 
 
 def _outside(clusters: list[Cluster], n_rows: int) -> NDArray[np.bool_]:
@@ -136,15 +147,15 @@ def _widest_gap(distances: NDArray[np.float64]) -> tuple[float, float]:
 
 
 def _remote_columns(
-    centre: NDArray[np.float64], others: NDArray[np.float64], graded: NDArray[np.bool_]
+    own: NDArray[np.float64], others: NDArray[np.float64], graded: NDArray[np.bool_]
 ) -> list[int]:
-    """Return the columns in which `centre` is most unlike the others, or none if it is not far."""
+    """Return the columns in which `own` rows are most unlike the others; none if not far."""
     middle, spread = np.median(others, axis=0), _spread(others)
-    offset = (centre - middle) / spread
-    direction = offset * graded
-    along = ((others - middle) / spread * direction).sum(axis=1)
-    median, high = np.quantile(along, [0.5, 0.98])
-    if np.square(direction).sum() - median <= REMOTENESS * (high - median):
+    offset = (np.median(own, axis=0) - middle) / spread
+    direction = offset * graded / spread
+    median, far_edge = np.quantile((others * direction).sum(axis=1), [0.5, 0.98])
+    near_edge = np.quantile((own * direction).sum(axis=1), 0.05)
+    if near_edge - median <= REMOTENESS * (far_edge - median):
         return []
     sizes = np.minimum(np.abs(offset), 10)
     order = np.argsort(-np.abs(offset), kind="stable")
