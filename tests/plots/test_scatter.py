@@ -76,6 +76,13 @@ def test_contours_tell_training_new_and_flagged_rows_apart(rng):
     assert dots(ax, "new outlier").tolist() == [[0, -5]]
 
 
+def test_contours_follow_pyods_sign(rng):
+    X = rng.normal(size=(100, 2))
+    detector = pytest.importorskip("pyod.models.knn").KNN().fit(X)
+    ax = plots.score_contours(detector, X)
+    np.testing.assert_array_equal(dots(ax, "flagged"), X[detector.predict(X) == 1])
+
+
 def test_contours_refuse_a_detector_that_cannot_score_new_rows(rng):
     X = rng.normal(size=(50, 2))
     with pytest.raises(TypeError, match="LocalOutlierFactor cannot score new rows"):
