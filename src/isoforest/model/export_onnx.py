@@ -135,7 +135,7 @@ def _add_trees(graph: _Graph, forest: Forest, features: str) -> str:
         "nodes_falseleafs": is_leaf[left],
         "leaf_targetids": np.zeros(np.count_nonzero(is_leaf)),
     }
-    tensors = {
+    tensors: dict[str, Any] = {
         "nodes_modes": np.full(len(nodes), _BRANCH_GTE, np.uint8),
         "nodes_splits": forest.cut[nodes],
         # Whole numbers, so that their sum does not depend on the order in which a runtime adds.

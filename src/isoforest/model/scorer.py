@@ -104,11 +104,13 @@ class Scorer:
     def __setstate__(self, fitted: Fitted) -> None:
         self._model, self.threshold, self.columns = fitted
         self._is_table = fitted.is_table
-        # A forest lays out its kernel on first use, which no request should have to wait for.
-        kernel = getattr(getattr(self._model, "detector", self._model), "kernel", None)
+        # Models build some tables on first use, under a lock. Using them now means that no request
+        # waits for that, and no fork inherits the lock held.
+        kernel = getattr(self._model, "kernel", None)
         self._takes_sparse = kernel is not None
-        direct = self._model if self._is_table or kernel is None else kernel
-        self._score_one: Callable[[Any], float] = direct.score_one
+        self._score_one: Callable[[Any], float] = (kernel or self._model).score_one
+        if self._is_table:
+            self._score_one(dict.fromkeys(self._model.columns, "?"))
 
 
 def _names_in(source: Any) -> Any:
