@@ -149,18 +149,24 @@ cdef class _Row:
 
     cdef void _list_cells(self) noexcept nogil:
         cdef Py_ssize_t tree, n_small = 0, n_sets = 0, n_trees = 0
-        cdef int32_t cell, which
+        cdef const int32_t *first = &self.cells.first[0]
+        cdef const int32_t *set_of = &self.tiles.set_of[0]
+        cdef int32_t *small = &self.small[0]
+        cdef int32_t *sets = &self.sets[0]
+        cdef int32_t *trees = &self.trees[0]
+        cdef int32_t cell
         for tree in range(self.cells.n_trees):
             cell = self.cells.blocks[tree // BLOCK, self.query, tree % BLOCK]
-            if cell != self.cells.first[tree]:
-                which = self.tiles.set_of[cell]
-                self.small[n_small], self.sets[n_sets] = cell, which
-                self.trees[n_trees] = <int32_t>tree + 1
-                n_small += which == 0
-                n_sets += which != 0
-                n_trees += 1
-        self.n_small = n_small
-        self.n_sets, self.n_trees = _pad(&self.sets[0], n_sets), _pad(&self.trees[0], n_trees)
+            small[n_trees], trees[n_trees] = cell, <int32_t>tree + 1
+            n_trees += cell != first[tree]
+            ISF_PREFETCH(set_of + cell)
+            ISF_PREFETCH(&self.cells.start[cell])
+        for tree in range(n_trees):
+            cell = small[tree]
+            small[n_small], sets[n_sets] = cell, set_of[cell]
+            n_small += set_of[cell] == 0
+            n_sets += set_of[cell] != 0
+        self.n_small, self.n_sets, self.n_trees = n_small, _pad(sets, n_sets), _pad(trees, n_trees)
 
     cdef void _count_small(self) noexcept nogil:
         cdef const int32_t *members = &self.cells.members[0]

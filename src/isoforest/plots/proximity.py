@@ -101,15 +101,23 @@ def proximity_map(
     ax = axes(ax, (6.4, 5.2))
     size = np.interp(np.log10(len(places)), [2, 5], [24, 2])
     if len(shown) < len(names):
-        dots(ax, places[~np.isin(codes, shown)].T, s=size, color="#cccccc", label="other classes")
+        dots(
+            ax,
+            tuple(places[~np.isin(codes, shown)].T),
+            s=size,
+            color="#cccccc",
+            label="other classes",
+        )
     for code, color, shape in zip(shown, cycle(_COLORS), cycle(_SHAPES)):
-        dots(ax, places[codes == code].T, s=size, color=color, marker=shape, label=names[code])
+        dots(
+            ax, tuple(places[codes == code].T), s=size, color=color, marker=shape, label=names[code]
+        )
     if values is not None:
         flagged = values > (
             np.sort(values)[-_MAX_NUMBERED - 1 :][0] if threshold is None else threshold
         )
         ring = {"color": None, "facecolors": "none", "edgecolors": OUTLIER, "linewidths": 1}
-        dots(ax, places[flagged].T, flagged=True, s=3 * size + 10, label="outlier", **ring)
+        dots(ax, tuple(places[flagged].T), flagged=True, s=3 * size + 10, label="outlier", **ring)
         _number(ax, places, values, flagged)
     ax.set(xlabel="first coordinate", ylabel="second coordinate")
     ax.set_aspect("equal", adjustable="datalim")
@@ -145,5 +153,5 @@ def _number(
         spot = ax.transAxes.inverted().transform(ax.transData.transform(places[row]))
         if not (abs(taken - spot) < (0.08, 0.04)).all(axis=1).any():
             taken = np.vstack([taken, spot])
-            offset = {"xytext": (5, 4), "textcoords": "offset points"}
+            offset: dict[str, Any] = {"xytext": (5, 4), "textcoords": "offset points"}
             ax.annotate(str(row), tuple(places[row]), color=INK, fontsize=8, **offset)

@@ -109,7 +109,9 @@ def _sparse_matrix(
         count(queries[:: len(queries) // 1000].copy())  # so that a refusal comes at once
     sizes = np.zeros(len(queries) + 1, np.int64)
     sizes[names + 1] = count(queries)
-    starts = np.cumsum(sizes, dtype=np.int32 if sizes.sum() < _WIDE_ENTRIES else np.int64)
+    starts: NDArray[Any] = np.cumsum(
+        sizes, dtype=np.int32 if sizes.sum() < _WIDE_ENTRIES else np.int64
+    )
     columns, values = np.empty(starts[-1], starts.dtype), np.empty(starts[-1], np.float32)
     own = starts[names]
     run_queries(

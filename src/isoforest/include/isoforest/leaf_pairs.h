@@ -37,28 +37,52 @@ ISF_INLINE int isf_few_tallies(const isf_pass *pass, int64_t n_rows) {
     return pass->high - pass->low < n_rows * ISF_BLOCK * 2;
 }
 
-/* Tally the members begin .. end - 1, and return the number that all their tallies count from.
- * Starting from a base above every earlier count spares a small cell the work of clearing. Members
- * from `end` to `to` add nothing, but their tallies are brought up to the base too. */
-ISF_INLINE int32_t isf_tally_rows(const isf_pass *pass, int width, int64_t begin, int64_t end,
-                                  int64_t to, int32_t *tally) {
-    const int32_t base = (int32_t)(begin - pass->start[pass->first]);
-    int32_t cells[ISF_BLOCK]; /* all read before the first store, which might alias them */
-    if (isf_few_tallies(pass, end - begin)) {
-        memset(tally + pass->low, 0, (size_t)(pass->high - pass->low) * sizeof *tally);
-        for (int64_t k = begin; k < end; k++) {
-            memcpy(cells, isf_cells_of(pass, k), sizeof cells);
-            for (int t = 0; t < width; t++) tally[cells[t]]++;
-        }
-        return 0;
-    }
-    for (int64_t k = begin; k < to; k++) {
-        memcpy(cells, isf_cells_of(pass, k), sizeof cells);
+/* Bring the tallies of a row's cells up to `base`, and add `step` to each. */
+typedef void (*isf_lift)(const int32_t *cells, int width, int32_t base, int step, int32_t *tally);
+/* Return the sum of the tallies of a row's cells. */
+typedef int64_t (*isf_total)(const int32_t *cells, int width, const int32_t *tally);
+
+static inline void isf_lift_plain(const int32_t *cells, int width, int32_t base, int step,
+                                   int32_t *tally) {
+    int32_t own[ISF_BLOCK]; /* all read before the first store, which might alias them */
+    memcpy(own, cells, sizeof own);
+    if (base == 0 && step == 1)
+        for (int t = 0; t < width; t++) tally[own[t]]++;
+    else
         for (int t = 0; t < width; t++)
-            tally[cells[t]] = (tally[cells[t]] > base ? tally[cells[t]] : base) + (k < end);
-    }
-    return base;
+            tally[own[t]] = (tally[own[t]] > base ? tally[own[t]] : base) + step;
 }
+
+static inline int64_t isf_total_plain(const int32_t *cells, int width, const int32_t *tally) {
+    int64_t sum = 0;
+    for (int t = 0; t < width; t++) sum += tally[cells[t]];
+    return sum;
+}
+
+#if ISF_X86
+#include <immintrin.h>
+
+/* A row's cells are in different trees, so no two lanes of the scatter collide. */
+ISF_TARGET_AVX512 static inline void isf_lift_avx512(const int32_t *cells, int width, int32_t base,
+                                                      int step, int32_t *tally) {
+    const __mmask16 used = (__mmask16)((1 << width) - 1);
+    const __m512i own = _mm512_load_si512(cells), floor = _mm512_set1_epi32(base);
+    __m512i counts = _mm512_mask_i32gather_epi32(floor, used, own, tally, 4);
+    counts = _mm512_add_epi32(_mm512_max_epi32(counts, floor), _mm512_set1_epi32(step));
+    _mm512_mask_i32scatter_epi32(tally, used, own, counts, 4);
+}
+
+ISF_TARGET_AVX512 static inline int64_t isf_total_avx512(const int32_t *cells, int width,
+                                                         const int32_t *tally) {
+    const __m512i counts = _mm512_mask_i32gather_epi32(
+        _mm512_setzero_si512(), (__mmask16)((1 << width) - 1), _mm512_load_si512(cells), tally, 4);
+    const __m512i even = _mm512_maskz_mov_epi32(0x5555, counts), odd = _mm512_srli_epi64(counts, 32);
+    return _mm512_reduce_add_epi64(_mm512_add_epi64(even, odd));
+}
+#else
+#define isf_lift_avx512 isf_lift_plain
+#define isf_total_avx512 isf_total_plain
+#endif
 
 /* In a cell of few rows, comparing them with one another is quicker than keeping tallies. */
 ISF_INLINE void isf_compare_rows(const isf_pass *pass, int64_t begin, int64_t end, int64_t from,
@@ -88,8 +112,8 @@ ISF_INLINE void isf_compare_rows(const isf_pass *pass, int64_t begin, int64_t en
 /* Add to out[i] how often a reference row shares i's leaf in both trees of a pair. The rows i are
  * the new rows if `for_new` is set, or else the reference rows. `tally` starts at zero, and the
  * trees s have under 2^31 members in all. Cells of up to `few` rows compare them directly. */
-ISF_INLINE void isf_count_pairs_of(const isf_pass *shared, int width, int few, int for_new,
-                                   int32_t *tally, int64_t *out) {
+ISF_INLINE void isf_count_pairs_of(const isf_pass *shared, int width, int few, isf_lift lift,
+                                   isf_total total, int for_new, int32_t *tally, int64_t *out) {
     const isf_pass copy = *shared, *pass = &copy; /* so that no store can change it */
     for (int32_t cell = pass->first; cell < pass->last; cell++) {
         const int64_t begin = pass->start[cell], end = pass->end[cell];
@@ -99,13 +123,17 @@ ISF_INLINE void isf_count_pairs_of(const isf_pass *shared, int width, int few, i
             isf_compare_rows(pass, begin, end, from, to, out);
             continue;
         }
-        const int64_t base = isf_tally_rows(pass, width, begin, end, to, tally);
-        for (int64_t j = from; j < to; j++) {
-            const int32_t *cells = isf_cells_of(pass, j);
-            int64_t sum = -base * width;
-            for (int t = 0; t < width; t++) sum += tally[cells[t]];
-            out[pass->members[j]] += sum;
+        /* Counting from a base above every earlier tally spares a small cell the clearing. */
+        int32_t base = (int32_t)(begin - pass->start[pass->first]);
+        if (isf_few_tallies(pass, end - begin)) {
+            memset(tally + pass->low, 0, (size_t)(pass->high - pass->low) * sizeof *tally);
+            base = 0;
         }
+        for (int64_t k = begin; k < end; k++) lift(isf_cells_of(pass, k), width, base, 1, tally);
+        for (int64_t j = end; j < to; j++) lift(isf_cells_of(pass, j), width, base, 0, tally);
+        for (int64_t j = from; j < to; j++)
+            out[pass->members[j]] +=
+                total(isf_cells_of(pass, j), width, tally) - (int64_t)base * width;
     }
 }
 
@@ -152,13 +180,13 @@ ISF_INLINE void isf_weigh_pairs_of(const isf_pass *shared, int width, const doub
 }
 
 /* A full block gets loops of a fixed length. */
-#define ISF_PAIR_KERNELS(level, target, few)                                                    \
+#define ISF_PAIR_KERNELS(level, target, few, lift, total)                                       \
     target static void isf_count_pairs_##level(const isf_pass *pass, int for_new,               \
                                                int32_t *tally, int64_t *out) {                  \
         if (pass->width == ISF_BLOCK)                                                           \
-            isf_count_pairs_of(pass, ISF_BLOCK, few, for_new, tally, out);                      \
+            isf_count_pairs_of(pass, ISF_BLOCK, few, lift, total, for_new, tally, out);         \
         else                                                                                    \
-            isf_count_pairs_of(pass, pass->width, few, for_new, tally, out);                    \
+            isf_count_pairs_of(pass, pass->width, few, lift, total, for_new, tally, out);       \
     }                                                                                           \
     target static void isf_weigh_pairs_##level(const isf_pass *pass, const double *weights,     \
                                                double *tally, double *out) {                    \
@@ -168,9 +196,9 @@ ISF_INLINE void isf_weigh_pairs_of(const isf_pass *shared, int width, const doub
             isf_weigh_pairs_of(pass, pass->width, weights, tally, out);                         \
     }
 
-ISF_PAIR_KERNELS(portable, , 12)
-ISF_PAIR_KERNELS(avx2, ISF_TARGET_AVX2, 24)
-ISF_PAIR_KERNELS(avx512, ISF_TARGET_AVX512, ISF_FEW)
+ISF_PAIR_KERNELS(portable, , 12, isf_lift_plain, isf_total_plain)
+ISF_PAIR_KERNELS(avx2, ISF_TARGET_AVX2, 24, isf_lift_plain, isf_total_plain)
+ISF_PAIR_KERNELS(avx512, ISF_TARGET_AVX512, ISF_FEW, isf_lift_avx512, isf_total_avx512)
 
 typedef struct {
     void (*count)(const isf_pass *, int, int32_t *, int64_t *);
