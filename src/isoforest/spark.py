@@ -1,0 +1,131 @@
+"""Fitting and scoring on a Spark DataFrame, with the models that `detect` and `save` make."""
+
+import os
+from collections.abc import Iterable, Iterator
+from itertools import chain, count
+from typing import Any
+
+import narwhals as nw
+
+from isoforest._extras import needs
+from isoforest.detection import fit_table, sample_size, score_batch, wrap_detector
+from isoforest.detection.fitting import RESULT_COLUMNS
+from isoforest.loading import load
+from isoforest.model.kinds import fitted_of
+from isoforest.model.table import TableModel
+
+with needs("spark"):
+    import pyarrow as pa
+    from pyspark.sql import Column, DataFrame
+    from pyspark.sql import functions as F
+
+__all__ = ["fit", "score"]
+
+_RESULT_TYPES = dict(zip(RESULT_COLUMNS, ("double", "boolean", "string"), strict=True))
+
+
+def fit(
+    df: DataFrame, *, ignore: str | Iterable[str] = (), seed: int = 0, **options: Any
+) -> TableModel:
+    """Fit a model to a uniform sample of all of `df`. Only that sample reaches the driver.
+
+    Parameters
+    ----------
+    df : pyspark.sql.DataFrame
+        Columns of any type, understood as `isoforest.detect` understands them. It is read twice:
+        to count its rows, and to draw about 50,000 of them.
+    ignore : collection of str
+        Columns to leave out. Their values are not collected.
+    seed : int
+        The same seed, rows and partitions give the same model.
+    **options
+        `method`, `contamination`, `label`, `day_first` and `decimal`, as in `isoforest.detect`.
+
+    Returns
+    -------
+    TableModel
+        For `score`, or to `save`. Its `notes` tell which columns were left out, and why.
+    """
+    _check_frame(df)
+    if df.isStreaming:
+        raise ValueError("a stream has no end to sample: fit on a table, then score the stream")
+    ignore = [ignore] if isinstance(ignore, str) else list(ignore)
+    total = df.count()
+    share = min(sample_size(len(df.columns)) / max(total, 1), 1.0)
+    wanted = df.withColumns({name: F.lit(0) for name in df.columns if name in ignore})
+    sample = nw.from_native(wanted.sample(share, seed).toArrow(), eager_only=True)
+    return fit_table(sample, total, ignore=ignore, seed=seed, **options)
+
+
+def score(model: Any, df: DataFrame, *, reasons: bool = True) -> DataFrame:
+    """Return `df` with the columns `anomaly_score`, `is_outlier` and `reason`.
+
+    Like any transformation it is lazy, and it neither shuffles nor collects rows. The scores are
+    those of the same model on one machine, to the bit.
+
+    Parameters
+    ----------
+    model : path, table model or fitted estimator
+        What `fit` returned, anything else that has a `save` method, or a file that `save` wrote.
+        Only the driver reads the file.
+    df : pyspark.sql.DataFrame
+        A table or a stream. Columns are matched by name, or by position for an estimator that was
+        fitted without names. If it has one of the new names, each of them gains "_2".
+    reasons : bool
+        Whether to add `reason`, which is null except for outliers.
+    """
+    _check_frame(df)
+    model = _table_model(model, df.columns)
+    model.encoding.require(set(df.columns))
+    added = RESULT_COLUMNS if reasons else RESULT_COLUMNS[:2]
+    names, shared = model.columns, df.sparkSession.sparkContext.broadcast(model)
+
+    def score_batches(batches: Iterator[pa.Array]) -> Iterator[pa.Array]:
+        for rows in batches:
+            batch = nw.from_native(pa.Table.from_arrays(rows.flatten(), names), eager_only=True)
+            scored = score_batch(shared.value, batch, n_jobs=1, reasons=reasons)
+            arrays = scored.to_arrow().values() if reasons else (scored.scores, scored.is_outlier)
+            yield pa.StructArray.from_arrays(list(arrays), added)
+
+    # Only the model's columns cross to Python, and only the results cross back.
+    schema = ", ".join(f"{name} {_RESULT_TYPES[name]}" for name in added)
+    function: Any = F.arrow_udf(score_batches, schema)
+    result = function(F.struct(*map(_column, names)))
+    suffix = _free_suffix(df.columns)
+    return df.withColumns({name + suffix: result[name] for name in added})
+
+
+def _check_frame(df: DataFrame) -> None:
+    if not isinstance(df, DataFrame):
+        raise TypeError(
+            f"expected a PySpark DataFrame, not {type(df).__module__}.{type(df).__name__}: "
+            "isoforest.detect takes other tables"
+        )
+    for name in df.columns:
+        if df.columns.count(name) > 1:
+            raise ValueError(f"two columns are named {name!r}: rename or drop one")
+
+
+def _column(name: str) -> Column:
+    """Return the column of this very name, in which a dot or a backtick is only text."""
+    return F.col("`" + name.replace("`", "``") + "`")
+
+
+def _free_suffix(columns: list[str]) -> str:
+    """Return what the results' names need added to differ from `columns`, in any letter case."""
+    taken = {name.lower() for name in columns}
+    suffixes = chain([""], (f"_{n}" for n in count(2)))
+    return next(s for s in suffixes if taken.isdisjoint(name + s for name in RESULT_COLUMNS))
+
+
+def _table_model(model: Any, columns: list[str]) -> TableModel:
+    model = load(model) if isinstance(model, str | os.PathLike) else model
+    fitted = fitted_of(model)
+    if fitted.is_table:
+        return model
+    if fitted.columns is None and len(columns) != fitted.model.n_features:
+        raise ValueError(
+            f"the model was fitted on {fitted.model.n_features} columns without names, "
+            f"so the DataFrame must have just those, but it has {len(columns)}"
+        )
+    return wrap_detector(model, fitted.columns or columns)

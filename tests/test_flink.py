@@ -1,0 +1,69 @@
+"""Runs the Flink example on a local cluster. ci/flink.sh makes the environment that it needs."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import isoforest
+
+pytestmark = pytest.mark.engine
+
+JOB = Path(__file__).parents[1] / "examples" / "flink_windows.py"
+# Some of Flink's listeners ignore its bind settings, so it gets a network with only a loopback.
+OFFLINE = ["unshare", "--net", "--map-root-user", "sh", "-c", 'ip link set lo up && exec "$@"', "-"]
+UNREADABLE = ["not JSON", '{"user": "u1", "at": "soon"}', "[1]"]
+
+
+def requests(rng, extra=()):
+    """An hour's log, some seconds out of order, with blanks and events on the windows' edges."""
+    seconds = np.r_[rng.uniform(0, 3600, 1500), 0, 299.999999, 300, 300, extra]
+    n = len(seconds)
+    users = [*rng.choice([f"u{i}" for i in range(25)], 1500), *["edge"] * 4]
+    log = pd.DataFrame(
+        {
+            "user": users + ["robot"] * len(extra),
+            "at": pd.Timestamp("2025-03-03", tz="UTC") + pd.to_timedelta(seconds, "s").round("us"),
+            "page": rng.choice([*(f"/item/{i}" for i in range(30)), "/ITEM/1", None], n),
+            "bytes": np.where(rng.random(n) < 0.05, np.nan, rng.lognormal(9, 0.5, n).round()),
+        }
+    )
+    return log.iloc[np.argsort(seconds + rng.uniform(0, 20, n))]
+
+
+def windows(log):
+    return isoforest.windows(log, entity="user", time="at", every="5m")
+
+
+def lines_in(folder):
+    return [line for part in folder.rglob("part-*") for line in part.read_text().splitlines()]
+
+
+def test_flink_gives_the_same_windows_and_scores(rng, tmp_path):
+    model = isoforest.detect(windows(requests(rng)), ignore=["user", "window"]).model
+    model.save(tmp_path / "model")
+    log = requests(rng, extra=np.arange(600, 900))
+    text = log.to_json(orient="records", lines=True, date_format="iso", date_unit="us")
+    (tmp_path / "events.jsonl").write_text("\n".join([*UNREADABLE, "", text]))
+
+    command = [*OFFLINE, sys.executable, JOB, "events.jsonl", "model", "out"]
+    subprocess.run(command, cwd=tmp_path, check=True, timeout=600)
+
+    found = pd.DataFrame(map(json.loads, lines_in(tmp_path / "out" / "windows")))
+    found = found.sort_values(["window", "user"], ignore_index=True)
+    expected = windows(log)
+    assert_array_equal(found["user"], expected["user"])
+    assert_array_equal(pd.to_datetime(found["window"]).dt.tz_localize(None), expected["window"])
+    for name in expected.columns[2:]:
+        assert_allclose(found[name], expected[name], rtol=1e-12, atol=1e-12, err_msg=name)
+    assert_array_equal(found["anomaly_score"], model.score(found))
+    assert_allclose(found["anomaly_score"], model.score(expected), atol=1e-4)
+    strangest = found.loc[found["anomaly_score"].idxmax()]
+    assert (strangest["user"], strangest["is_outlier"]) == ("robot", True)
+    assert sorted(lines_in(tmp_path / "out" / "unreadable")) == sorted(UNREADABLE)
+    assert not lines_in(tmp_path / "out" / "late")
