@@ -8,7 +8,7 @@ scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 
 unset PYTHONPATH VIRTUAL_ENV PYTHONDONTWRITEBYTECODE
-export PATH=$tools/uv/bin:$PATH
+export UV_COMPILE_BYTECODE=1 PATH=$tools/uv/bin:$PATH
 if ! command -v uv >/dev/null; then
     python3 -m venv "$tools/uv"
     "$tools/uv/bin/pip" install --quiet uv
@@ -26,7 +26,13 @@ need() {
     DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends "$2" >/dev/null
 }
 
-# conda PACKAGE: installs the package from conda-forge in $tools/PACKAGE.
-conda() {
-    [ -d "$tools/$1/bin" ] || micromamba create --quiet --yes -p "$tools/$1" -c conda-forge "$1"
+# conda_env NAME PACKAGE...: installs the packages from conda-forge in $tools/NAME.
+conda_env() {
+    [ -d "$tools/$1/bin" ] || micromamba create --quiet --yes -p "$tools/$1" -c conda-forge "${@:2}"
 }
+
+# wheel_tool COMMAND...: runs a command from the `wheels` dependency group.
+wheel_tool() { uv run --quiet --project "$root" --only-group wheels "$@"; }
+
+# zig_path: prints where zig is. `zig cc` is Clang with the C libraries of other platforms.
+zig_path() { wheel_tool python -c "import ziglang; print(ziglang.__path__[0] + '/zig')"; }

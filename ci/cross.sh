@@ -1,0 +1,33 @@
+#!/usr/bin/env bash
+# Compiles the hand-written C for the platforms that cannot be run here.
+. "$(dirname "$0")/common.sh"
+
+zig=$(zig_path)
+include=src/isoforest/include
+for header in "$include"/isoforest/*.h; do echo "#include \"${header#"$include"/}\""; done >"$scratch/headers.c"
+
+# Microsoft's compiler is not to be had, but Clang can check the branches written for it.
+cat >"$scratch/as_msvc.h" <<'END'
+#include <float.h>
+#include <intrin.h>
+#include <math.h>
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+#undef __GNUC__
+#undef __clang__
+#undef __forceinline
+END
+
+compile() {
+    echo "$*"
+    for source in "$scratch/headers.c" src/isoforest/*/*.c; do
+        "$zig" cc -target "$@" -std=c11 -O1 -femit-all-decls -Wall -Wvla -Werror -Wno-unused-function \
+            -I "$include" -c "$source" -o "$scratch/out.o"
+    done
+}
+compile x86_64-linux-musl
+compile x86_64-macos
+compile aarch64-macos
+compile x86_64-windows-gnu
+compile x86_64-windows-gnu -mcpu=icelake_server -fms-extensions -include "$scratch/as_msvc.h" -pedantic

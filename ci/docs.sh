@@ -1,0 +1,5 @@
+#!/usr/bin/env bash
+# The documentation site. A broken link fails it.
+. "$(dirname "$0")/common.sh"
+
+uv run --group docs mkdocs build --strict --site-dir "$scratch/site"
