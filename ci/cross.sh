@@ -4,7 +4,9 @@
 
 zig=$(zig_path)
 include=src/isoforest/include
-for header in "$include"/isoforest/*.h; do echo "#include \"${header#"$include"/}\""; done >"$scratch/headers.c"
+for header in "$include"/isoforest/*.h; do
+    echo "#include \"${header#"$include"/}\"" >"$scratch/$(basename "$header" .h).c"
+done
 
 # Microsoft's compiler is not to be had, but Clang can check the branches written for it.
 cat >"$scratch/as_msvc.h" <<'END'
@@ -21,7 +23,7 @@ END
 
 compile() {
     echo "$*"
-    for source in "$scratch/headers.c" src/isoforest/*/*.c; do
+    for source in "$scratch"/*.c src/isoforest/*/*.c; do
         "$zig" cc -target "$@" -std=c11 -O1 -femit-all-decls -Wall -Wvla -Werror -Wno-unused-function \
             -I "$include" -c "$source" -o "$scratch/out.o"
     done
