@@ -17,9 +17,8 @@ apt_arm64 update
 apt_arm64 install --download-only --no-install-recommends python3.11 libstdc++6
 for package in "$scratch"/apt/archives/*.deb; do dpkg-deb --extract "$package" "$system"; done
 
-uv build --quiet --sdist --out-dir "$scratch"
 CC="$(zig_path) cc -target aarch64-linux-gnu.2.17" _PYTHON_HOST_PLATFORM=linux-aarch64 \
-    uv build --quiet --wheel --out-dir "$scratch" "$scratch"/*.tar.gz
+    uv build --quiet --wheel --out-dir "$scratch"
 uv pip install --quiet --python-version 3.11 --python-platform aarch64-manylinux_2_28 \
     --target "$scratch/site" "$scratch"/*.whl
 
