@@ -8,7 +8,7 @@ scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 
 unset PYTHONPATH VIRTUAL_ENV PYTHONDONTWRITEBYTECODE
-export UV_COMPILE_BYTECODE=1 PATH=$tools/uv/bin:$PATH
+export PATH=$tools/uv/bin:$PATH
 if ! command -v uv >/dev/null; then
     python3 -m venv "$tools/uv"
     "$tools/uv/bin/pip" install --quiet uv
