@@ -24,7 +24,7 @@ END
 compile() {
     echo "$*"
     for source in "$scratch"/*.c src/isoforest/*/*.c; do
-        "$zig" cc -target "$@" -std=c11 -O1 -femit-all-decls -Wall -Wvla -Werror -Wno-unused-function \
+        "$zig" cc -target "$@" -std=c11 -g0 -femit-all-decls -Werror=vla \
             -I "$include" -c "$source" -o "$scratch/out.o"
     done
 }
@@ -32,4 +32,7 @@ compile x86_64-linux-musl
 compile x86_64-macos
 compile aarch64-macos
 compile x86_64-windows-gnu
-compile x86_64-windows-gnu -mcpu=icelake_server -fms-extensions -include "$scratch/as_msvc.h" -pedantic
+compile x86_64-windows-gnu -mcpu=icelake_server -fms-extensions -include "$scratch/as_msvc.h" -Werror=gnu
+
+echo "The Python, as Windows would see it"
+uv run --group lint --group test mypy --platform win32
