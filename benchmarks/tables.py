@@ -36,7 +36,7 @@ def shaped_table(
 
 def time_parts(table: pd.DataFrame) -> np.ndarray:
     times = pd.to_datetime(table.iloc[:, 0]).dt
-    return np.c_[times.hour, times.dayofweek, times.year]
+    return np.c_[times.hour, times.day_of_week, times.year]
 
 
 def their_pipeline(table: pd.DataFrame) -> Pipeline:

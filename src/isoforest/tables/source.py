@@ -3,7 +3,6 @@
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
-from importlib.util import find_spec
 from typing import Any
 
 import narwhals as nw
@@ -102,12 +101,12 @@ def _as_frame(data: Any) -> Frame:
     if isinstance(frame, nw.DataFrame):
         return frame
     if hasattr(data, "__arrow_c_stream__"):
-        return nw.from_arrow(data, backend=_backend())
+        return nw.from_arrow(data, backend="pandas")
     if isinstance(data, list) and data and isinstance(data[0], Mapping):
         names = dict.fromkeys(name for row in data for name in row)
         data = {name: [row.get(name) for row in data] for name in names}
     columns = data if isinstance(data, Mapping) else _array_columns(data)
-    return nw.from_dict(dict(columns), backend=_backend())
+    return nw.from_dict(dict(columns), backend="pandas")
 
 
 def _array_columns(data: Any) -> dict[str, Any]:
@@ -120,11 +119,3 @@ def _array_columns(data: Any) -> dict[str, Any]:
         found = f"{array.ndim} dimensions" if array.ndim else f"a {type(data).__name__}"
         raise ValueError(f"expected a data frame, a path or a 2-D array, but got {found}")
     return {f"x{i}": column for i, column in enumerate(np.atleast_2d(array.T))}
-
-
-def _backend() -> Any:
-    """Return an installed data frame library, to hold columns that came without one."""
-    for library in ("pandas", "pyarrow", "polars"):
-        if find_spec(library):
-            return library
-    raise ModuleNotFoundError("a table needs pandas, PyArrow or Polars: install one of them")
