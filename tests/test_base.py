@@ -58,7 +58,7 @@ def test_mistakes_are_named():
     with pytest.raises(NotFittedError):
         FirstColumn().top(COLUMN)
     detector = FirstColumn().fit(COLUMN)
-    with pytest.raises(ValueError, match="0 or more"):
+    with pytest.raises(ValueError, match="whole number from 0"):
         detector.top(COLUMN, -1)
     with pytest.raises(ValueError, match="between 0 and 1"):
         detector.drop_top(COLUMN, 5)

@@ -1,12 +1,12 @@
 """The interface that every detector shares."""
 
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, OutlierMixin
-from sklearn.utils import Tags, _safe_indexing
+from sklearn.utils import Tags, _safe_indexing, indexable
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -34,35 +34,100 @@ class Detector(OutlierMixin, BaseEstimator):
     threshold_: float
 
     def anomaly_score(self, X: Any) -> NDArray[np.float64]:
-        """Return how strange each row is: higher is stranger."""
+        """Return how strange each row is: higher is stranger.
+
+        Parameters
+        ----------
+        X : array or data frame of shape (n_rows, n_features)
+            The rows to score, with the columns that `fit` saw.
+
+        Returns
+        -------
+        array of shape (n_rows,)
+        """
         return self._score(self._checked(X))
 
     def score_samples(self, X: Any) -> NDArray[np.float64]:
-        """Return minus `anomaly_score`, as scikit-learn has it: lower is stranger."""
+        """Return minus `anomaly_score`, as scikit-learn has it: lower is stranger.
+
+        Parameters
+        ----------
+        X : array or data frame of shape (n_rows, n_features)
+            The rows to score, with the columns that `fit` saw.
+
+        Returns
+        -------
+        array of shape (n_rows,)
+        """
         scores = self.anomaly_score(X)
         return np.negative(scores, scores)
 
     def decision_function(self, X: Any) -> NDArray[np.float64]:
-        """Return `score_samples` minus `offset_`, which is negative for outliers."""
+        """Return `score_samples` minus `offset_`, which is negative for outliers.
+
+        Parameters
+        ----------
+        X : array or data frame of shape (n_rows, n_features)
+            The rows to score, with the columns that `fit` saw.
+
+        Returns
+        -------
+        array of shape (n_rows,)
+        """
         scores = self.anomaly_score(X)
         return np.subtract(self.threshold_, scores, scores)
 
     def predict(self, X: Any) -> NDArray[np.int64]:
-        """Return -1 for each outlier and 1 for every other row."""
+        """Return -1 for each outlier and 1 for every other row.
+
+        Parameters
+        ----------
+        X : array or data frame of shape (n_rows, n_features)
+            The rows to score, with the columns that `fit` saw.
+
+        Returns
+        -------
+        array of shape (n_rows,)
+        """
         return np.where(self.anomaly_score(X) > self.threshold_, -1, 1)
 
     def top(self, X: Any, n: int = 10) -> NDArray[np.intp]:
-        """Return the positions of the `n` strangest rows of `X`, the strangest first."""
-        if n < 0:
-            raise ValueError(f"n must be 0 or more, not {n}")
+        """Return the positions of the `n` strangest rows of `X`, the strangest first.
+
+        Parameters
+        ----------
+        X : array or data frame of shape (n_rows, n_features)
+            The rows to score, with the columns that `fit` saw.
+        n : int, default=10
+            How many to return. Of rows that tie, the earlier comes first.
+
+        Returns
+        -------
+        array of shape (min(n, n_rows),)
+        """
+        if not isinstance(n, Integral) or n < 0:
+            raise ValueError(f"n must be a whole number from 0, not {n!r}")
         return np.argsort(self.score_samples(X), kind="stable")[:n]
 
     def drop_top(self, X: Any, share: float) -> Any:
-        """Return `X` without the strangest `share` of its rows, in its own type and order."""
+        """Return `X` without the strangest `share` of its rows, in its own type and order.
+
+        Parameters
+        ----------
+        X : array or data frame of shape (n_rows, n_features)
+            The rows to score, with the columns that `fit` saw.
+        share : float
+            From 0 to 1. It is rounded to a whole number of rows.
+
+        Returns
+        -------
+        array or data frame
+        """
         if not 0 <= share <= 1:
             raise ValueError(f"share must be between 0 and 1, not {share}")
         order = np.argsort(self.score_samples(X), kind="stable")
-        return _safe_indexing(X, np.sort(order[round(share * len(order)) :]))
+        (table,) = indexable(X)  # not every sparse format can take rows
+        return _safe_indexing(table, np.sort(order[round(share * len(order)) :]))
 
     @property
     def offset_(self) -> float:
@@ -107,15 +172,16 @@ class Detector(OutlierMixin, BaseEstimator):
         if not reset:
             check_is_fitted(self, "threshold_")
         if isinstance(X, np.ma.MaskedArray):
-            X = X.astype(np.float64).filled(np.nan)
-        return validate_data(
-            self,
-            X,
-            reset=reset,
-            dtype=FLOATS,
-            accept_sparse=("csr", "csc") if self._takes_sparse else False,
-            ensure_all_finite=not self._takes_nan,
-        )
+            X = np.ma.filled(X.astype(np.float64), np.nan)
+        with np.errstate(invalid="ignore"):  # it sums X to find NaN, which huge values overflow
+            return validate_data(
+                self,
+                X,
+                reset=reset,
+                dtype=FLOATS,
+                accept_sparse=("csr", "csc") if self._takes_sparse else False,
+                ensure_all_finite=not self._takes_nan,
+            )
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

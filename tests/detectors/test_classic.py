@@ -23,10 +23,7 @@ from isoforest import (
     ThreeSigma,
 )
 
-pytestmark = pytest.mark.filterwarnings(
-    "error::RuntimeWarning",
-    "ignore:invalid value encountered in reduce",  # scikit-learn sums X to see if it is finite
-)
+pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
 COVARIANCE = [MultivariateGaussian(), Mahalanobis(), Mahalanobis(robust=True), PCAOutliers()]
 NEIGHBORS = [LocalOutliers(), DBSCANOutliers()]

@@ -10,7 +10,7 @@ from scipy import sparse
 from sklearn import ensemble
 from sklearn.exceptions import NotFittedError
 
-from isoforest import IsolationForest
+from isoforest import IsolationForest, load
 
 SETTINGS = [
     {},
@@ -83,6 +83,34 @@ def test_estimators_give_our_leaves_and_path_lengths(X):
     pairs = list(zip(model.estimators_, model.estimators_features_, strict=True))
     assert_array_equal(np.transpose([tree.apply(X[:, f]) for tree, f in pairs]), model.apply(X))
     assert_allclose(np.mean([tree.predict(X[:, f]) for tree, f in pairs], 0), model.path_length(X))
+
+
+def test_a_forest_warm_started_by_scikit_learn_saves_and_claims_no_rows(X, tmp_path):
+    theirs = ensemble.IsolationForest(n_estimators=3, warm_start=True, random_state=0).fit(X)
+    theirs.set_params(n_estimators=5).fit(X)
+    IsolationForest.from_sklearn(theirs).save(tmp_path / "model")
+    ours = load(tmp_path / "model")
+    assert_same_scores(ours, theirs, X)
+    assert not hasattr(ours, "estimators_samples_")
+
+
+def test_the_forest_is_a_sequence_of_trees_as_scikit_learns_is(X):
+    ours = IsolationForest(n_estimators=3, warm_start=True, random_state=0)
+    assert ours
+    first = ours.fit(X)[0]
+    assert first.max_depth == ours.estimator_.max_depth == 8
+    ours.set_params(n_estimators=5).fit(X)
+    assert len(ours) == 5
+    assert ours[0] is first
+    leaves = [tree.apply(X.astype(np.float32)) for tree in ours]
+    assert_array_equal(np.transpose(leaves), ours.apply(X.astype(np.float32)))
+    assert ours.set_params(warm_start=False).fit(X)[0] is not first
+
+
+def test_a_trees_importances_are_its_shares_of_the_splits(X):
+    (tree,) = IsolationForest(n_estimators=1, random_state=0).fit(X)
+    splits = np.bincount(tree.tree_.feature[tree.tree_.feature >= 0], minlength=6)
+    assert_allclose(tree.feature_importances_, splits / splits.sum())
 
 
 def test_feature_names_cross_both_ways(X):

@@ -2,7 +2,9 @@
 
 import multiprocessing
 import pickle
+import threading
 
+import joblib
 import numpy as np
 import pandas as pd
 import pytest
@@ -117,6 +119,20 @@ def test_seeds(X):
     assert_array_equal(scores(np.random.RandomState(1)), scores(np.random.RandomState(1)))
     assert (scores(5) != scores(6)).any()
     assert (scores(None) != scores(None)).any()
+
+
+@pytest.mark.parametrize(("n_jobs", "started"), [(None, 2), (1, 0)])
+def test_joblib_sets_the_threads_unless_n_jobs_does(X, n_jobs, started, monkeypatch):
+    model, threads = IsolationForest(n_jobs=n_jobs).fit(X), []
+
+    def start(thread, start=threading.Thread.start):
+        threads.append(thread)
+        start(thread)
+
+    monkeypatch.setattr(threading.Thread, "start", start)
+    with joblib.parallel_config("threading", n_jobs=2):
+        model.apply(np.tile(X, (10, 1)))
+    assert len(threads) == started
 
 
 def test_verbose_shows_progress_on_standard_error(X, capsys):

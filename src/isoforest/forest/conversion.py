@@ -1,6 +1,7 @@
 """Forests to and from scikit-learn's."""
 
 from collections.abc import Sequence
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -18,8 +19,10 @@ from isoforest.model.growth import Draws
 _DISTINCT_SHARE = 0.9
 
 
-def sklearn_trees(forest: Forest, features: Sequence[NDArray[np.int32]]) -> list[Any]:
-    """Return the trees as `ExtraTreeRegressor`s that predict the path length.
+def sklearn_trees(
+    forest: Forest, features: Sequence[NDArray[np.int32]], template: ExtraTreeRegressor
+) -> list[Any]:
+    """Return the trees as fitted copies of `template` that predict the path length.
 
     Tree i reads the columns `features[i]`, which are ascending. Nodes keep their numbers.
     """
@@ -31,6 +34,9 @@ def sklearn_trees(forest: Forest, features: Sequence[NDArray[np.int32]]) -> list
     nodes["threshold"] = np.where(is_leaf, TREE_UNDEFINED, np.nextafter(forest.cut, -np.inf))
     nodes["n_node_samples"] = nodes["weighted_n_node_samples"] = forest.count
     nodes["missing_go_to_left"] = 1 - forest.nan_right
+    # scikit-learn's trees fit noise, so each split gains alike on average. Here each gains 1, and
+    # `feature_importances_` is a feature's share of the splits.
+    nodes["impurity"] = 1 - 1 / np.maximum(forest.count, 1)
     lengths = forest.nodes.depths + _average_path_length(forest.count)
 
     trees = []
@@ -38,7 +44,7 @@ def sklearn_trees(forest: Forest, features: Sequence[NDArray[np.int32]]) -> list
         own = slice(*forest.tree_start[i : i + 2])
         local = np.searchsorted(columns, forest.feature[own])
         nodes["feature"][own] = np.where(is_leaf[own], TREE_UNDEFINED, local)
-        tree = ExtraTreeRegressor(max_features=1)
+        tree = copy(template)
         tree.n_features_in_, tree.n_outputs_, tree.max_features_ = len(columns), 1, 1
         tree.tree_ = Tree(len(columns), np.ones(1, np.intp), 1)
         tree.tree_.__setstate__(
@@ -63,9 +69,9 @@ def to_sklearn(model: Any, forest: Forest) -> ensemble.IsolationForest:
     features = model.estimators_features_
     if len({len(columns) for columns in features}) > 1:
         raise ValueError("scikit-learn needs the same max_features for every tree")
-    theirs.estimators_ = sklearn_trees(forest, features)
+    theirs.estimator_ = model.estimator_
+    theirs.estimators_ = sklearn_trees(forest, features, theirs.estimator_)
     theirs.estimators_features_ = [columns.astype(np.intp) for columns in features]
-    theirs.estimator_ = ExtraTreeRegressor(max_features=1)
     theirs.n_features_in_, theirs._max_features = forest.n_features, len(features[0])
     theirs.max_samples_ = theirs._max_samples = forest.n_samples
     theirs.offset_ = model.offset_
@@ -104,9 +110,10 @@ def from_sklearn(fitted: Any) -> tuple[Forest, Draws]:
         features[:] = np.arange(n_columns)
     trees = [_tree_arrays(e.tree_, f) for e, f in zip(fitted.estimators_, features, strict=True)]
     tree_start = np.cumsum([0, *(len(tree["cut"]) for tree in trees)], dtype=np.int64)
-    nodes = {name: np.concatenate([tree[name] for tree in trees]) for name in trees[0]}
-    # A forest that came from `to_sklearn` does not know its rows.
-    rows = np.array(getattr(fitted, "estimators_samples_", np.empty((0, n_samples))), np.int64)
+    nodes: dict[str, Any] = {name: np.concatenate([t[name] for t in trees]) for name in trees[0]}
+    # A forest from `to_sklearn` knows no rows, and a warm-started one only its latest trees'.
+    samples = getattr(fitted, "estimators_samples_", [])
+    rows = np.array(samples if len(samples) == len(trees) else [], np.int64).reshape(-1, n_samples)
     draws = Draws(
         seed=0,
         first=0,
