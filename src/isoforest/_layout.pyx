@@ -23,10 +23,12 @@ cdef class WalkTables:
         self.axis = np.empty(min(nodes.n_splits, nodes.features.count), np.int32)
         cdef int32_t* axis = <int32_t*>address(self.axis)
         for node in range(nodes.n_nodes):
-            if is_split(nodes, node) & (axis_of[max(nodes.feature[node], 0)] == 0):
+            if nodes.decides[node] & (axis_of[max(nodes.feature[node], 0)] == 0):
                 axis_of[nodes.feature[node]] = 1
                 axis[n_axes] = nodes.feature[node]
                 n_axes += 1
+                if n_axes == nodes.features.count:
+                    break
         self.axis = np.sort(self.axis[:n_axes])
         self.axis_of_feature[self.axis] = np.arange(1, n_axes + 1)
 
@@ -37,29 +39,31 @@ cdef class WalkTables:
         cdef isf_step* steps = <isf_step*>address(self.steps)
         cdef uint32_t* root = <uint32_t*>address(self.root)
         cdef int32_t* height = <int32_t*>address(self.height)
-        cdef uint32_t slot
-        cdef const isf_step* kind
-        cdef isf_step[2] kinds  # leaf and split: a branch between them could not be predicted
         steps[nodes.n_nodes] = isf_step(NAN, 0, nodes.n_nodes)
         for tree in range(nodes.n_trees):
             root[tree] = nodes.tree_start[tree]
             height[tree // ISF_WALK_GROUP] = max(height[tree // ISF_WALK_GROUP], nodes.height[tree])
-            for node in range(nodes.tree_start[tree], nodes.tree_start[tree + 1]):
-                slot = <uint32_t>(axis_of[max(nodes.feature[node], 0)] - 1) * 2
-                kinds[0] = isf_step(NAN, 0, node)
-                kinds[1] = isf_step(
-                    nodes.cut[node], slot + nodes.nan_right[node], root[tree] + nodes.left[node]
-                )
-                kind = &kinds[is_split(nodes, node)]
-                steps[node].cut, steps[node].slot, steps[node].left = kind.cut, kind.slot, kind.left
+            write_steps(nodes, root[tree], nodes.tree_start[tree + 1], axis_of, steps)
         self.view = isf_walk(
             nodes.features.view, n_axes, n_groups, <const int32_t*>address(self.axis),
             steps, nodes.value, root, height, nodes.typical,
         )
 
 
-cdef inline bint is_split(Nodes nodes, int64_t node) noexcept:
-    return (nodes.feature[node] >= 0) & (nodes.depth[node] >= 0)
+cdef void write_steps(
+    Nodes nodes, uint32_t root, uint32_t stop, const int32_t* axis_of, isf_step* steps
+) noexcept:
+    """Write one tree, with masks: a branch between leaf and split could not be predicted."""
+    cdef const double* cuts[2]
+    cdef double unreachable = NAN
+    cdef uint32_t node, mask, axis
+    cuts[0] = &unreachable
+    for node in range(root, stop):
+        mask, cuts[1] = -<uint32_t>nodes.decides[node], nodes.cut + node
+        axis = axis_of[nodes.feature[node] & mask] - 1
+        steps[node].cut = cuts[mask & 1][0]
+        steps[node].slot = (2 * axis + nodes.nan_right[node]) & mask
+        steps[node].left = node + ((root + nodes.left[node] - node) & mask)
 
 
 cdef class SlicedTables:

@@ -5,7 +5,8 @@ from isoforest._matrix cimport Features
 
 cdef class Nodes:
     cdef Features features
-    cdef int64_t n_trees, n_nodes, n_splits
+    cdef int64_t n_trees, n_nodes
+    cdef int64_t n_splits  # that decide
     # Forest's arrays, explained there.
     cdef const int64_t* tree_start
     cdef const int32_t* feature
@@ -16,10 +17,12 @@ cdef class Nodes:
     # Derived from them.
     cdef int32_t* depth  # [n_nodes] -1 for a node that nothing leads to
     cdef int64_t* value  # [n_nodes] depth + c(count), in fixed point
+    cdef uint8_t* decides  # [n_nodes] 1 for a split whose sides can differ in path length
     cdef int32_t* height  # [n_trees]
     cdef readonly double typical  # n_trees * c(n_samples), in fixed point
     cdef readonly double unit  # what a path length of 1 in every tree adds up to
     cdef readonly object depths, values, heights  # the arrays behind the pointers above
+    cdef object deciding
     cdef object arrays
 
     cdef double measure_tree(self, int64_t tree) except -1

@@ -29,6 +29,10 @@ cdef inline int64_t rest(int64_t n) noexcept nogil:
     return SMALL_RESTS[n] if n < 257 else compute_rest(n)
 
 
+cdef inline bint is_lone_leaf(Nodes nodes, int64_t node) noexcept:
+    return (nodes.feature[node] < 0) & (nodes.count[node] == 1)
+
+
 cdef class Nodes:
     """A checked view of a `Forest`."""
 
@@ -57,9 +61,11 @@ cdef class Nodes:
 
         self.depths = np.full(self.n_nodes, -1, np.int32)
         self.values = np.zeros(self.n_nodes + 1, np.int64)  # the walk's padding needs a last 0
+        self.deciding = np.zeros(self.n_nodes, np.uint8)
         self.heights = np.zeros(self.n_trees, np.int32)
         self.depth = <int32_t*>address(self.depths)
         self.value = <int64_t*>address(self.values)
+        self.decides = <uint8_t*>address(self.deciding)
         self.height = <int32_t*>address(self.heights)
 
         if self.tree_start[0] != 0 or self.tree_start[self.n_trees] != self.n_nodes:
@@ -99,6 +105,10 @@ cdef class Nodes:
             if not self.cut[node] <= 1.7976931348623157e308:
                 raise ValueError(f"node {node} has the cut {self.cut[node]}")
             self.depth[child] = self.depth[child + 1] = depth + 1
-            self.n_splits += 1
+            # c(2) is 1, so parting two rows gives each the path length of their node.
+            self.decides[node] = not (
+                (self.count[node] == 2) & is_lone_leaf(self, child) & is_lone_leaf(self, child + 1)
+            )
+            self.n_splits += self.decides[node]
         self.height[tree] = height
         return longest / ONE

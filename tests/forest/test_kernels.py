@@ -90,7 +90,7 @@ def test_kernels_agree_on_full_size_forests(rng, n_columns, n_samples, max_depth
     assert_allclose(scores[:5], reference.score(forest, X[:5]), rtol=1e-11)
 
 
-@pytest.mark.parametrize(("n_rows", "n_columns", "n_trees"), [(9000, 1, 4), (40_000, 8, 1)])
+@pytest.mark.parametrize(("n_rows", "n_columns", "n_trees"), [(14_000, 1, 4), (56_000, 8, 1)])
 def test_forests_past_the_sliced_limits_are_walked(rng, n_rows, n_columns, n_trees):
     X = rng.normal(size=(n_rows, n_columns))
     model = IsolationForest(n_estimators=n_trees, max_samples=1.0, max_depth=None, random_state=0)

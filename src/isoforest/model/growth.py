@@ -94,7 +94,8 @@ class Draws:
     @classmethod
     def from_state(cls, state: dict[str, Any], forest: Forest) -> Self:
         """Rebuild draws of some of `forest`'s trees, or raise ValueError if they are not that."""
-        draws = cls(**state | {"pool": range(*state["pool"])})
+        state = state | {"pool": range(*state["pool"])}
+        draws = cls(**state)
         counts = draws.seed, draws.first, draws.stop, draws.n_rows, draws.n_features
         rows, features, n_trees = draws.fixed_rows, draws.fixed_features, len(draws.trees)
         width = forest.n_features + len(forest.projections)
@@ -155,5 +156,5 @@ def grow_forest(
     parts = run_chunks(grow, n_trees, max(chunk, 1), n_jobs, progress, cancel)
     tree_start = np.cumsum(np.concatenate([[0], *(sizes for sizes, _ in parts)]))
     arrays = map(np.concatenate, zip(*(nodes for _, nodes in parts), strict=True))
-    nodes = dict(zip(NODE_ARRAYS, arrays, strict=True))
+    nodes: dict[str, Any] = dict(zip(NODE_ARRAYS, arrays, strict=True))
     return Forest(n_columns, draws.n_samples, tree_start, **nodes, projections=projections)
