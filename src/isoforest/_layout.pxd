@@ -23,6 +23,7 @@ cdef extern from "isoforest/walk.h" nogil:
         double typical
 
     double isf_score_of(double sum, double typical)
+    void isf_walk_load(const isf_walk* w, const isf_matrix* x, int64_t row, double* slots)
     double isf_walk_score(const isf_walk* w, const double* row, double* slots)
     void isf_walk_sum(
         const isf_walk* w, const isf_matrix* x, int64_t first, int64_t n, double* slots,

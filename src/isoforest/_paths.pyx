@@ -1,19 +1,10 @@
-"""Follows rows down the trees one node at a time: which leaf, by which path, and why."""
+"""Follows rows down the trees one node at a time: to which leaf, and by which path."""
 
-from libc.math cimport fabs
 from libc.stdint cimport int32_t, int64_t
 
 import numpy as np
 
-from isoforest._matrix cimport (
-    Matrix,
-    checked_address,
-    isf_cell,
-    isf_features,
-    isf_matrix,
-    isf_term,
-    isf_value,
-)
+from isoforest._matrix cimport Matrix, checked_address, isf_matrix, isf_value
 from isoforest._nodes cimport Nodes
 
 cdef enum:
@@ -74,49 +65,3 @@ def list_paths(Nodes nodes not None, Matrix X not None, indptr, out, int64_t sta
                 elif tree + 1 < nodes.n_trees:
                     tree += 1
                     node = nodes.tree_start[tree]
-
-
-cdef void share_among_terms(
-    const isf_features* f, const isf_matrix* x, int64_t row, int64_t feature, double gain,
-    double* blame,
-) noexcept nogil:
-    """Divide a projection's gain among its columns, by the size of their terms."""
-    cdef int64_t t, first = (feature - f.n_columns) * f.n_terms
-    cdef double size, total = 0
-    for t in range(first, first + f.n_terms):
-        size = isf_term(isf_cell(x, row, f.column[t]), f.centre[t], f.weight[t])
-        if size != size:  # a missing value settled the split alone
-            blame[f.column[t]] += gain
-            return
-        total += fabs(size)
-    for t in range(first, first + f.n_terms):
-        size = fabs(isf_term(isf_cell(x, row, f.column[t]), f.centre[t], f.weight[t]))
-        blame[f.column[t]] += gain * (size / total if total > 0 else 1.0 / f.n_terms)
-
-
-def add_blame(Nodes nodes not None, Matrix X not None, out, int64_t start, int64_t stop):
-    """Add to `out[start:stop]` how much each feature's splits shortened each row's paths.
-
-    A node's value is the path length expected of a row that has come that far, so a split is
-    credited with the drop from the node to the child. The unit is the typical path length.
-    """
-    cdef const isf_features* f = &nodes.features.view
-    X.check_rows(start, stop, f.n_columns)
-    cdef double* blame = <double*>checked_address(out, np.float64, X.shape, "out")
-    cdef double gain, scale = 1 / nodes.typical if nodes.typical else 0
-    cdef isf_matrix x = X.view
-    cdef int64_t row, tree, root, node, child
-    with nogil:
-        for row in range(start, stop):
-            for tree in range(nodes.n_trees):
-                node = root = nodes.tree_start[tree]
-                while nodes.feature[node] >= 0:
-                    child = next_node(nodes, &x, row, root, node)
-                    gain = (nodes.value[node] - nodes.value[child]) * scale
-                    if nodes.feature[node] < f.n_columns:
-                        blame[row * f.n_columns + nodes.feature[node]] += gain
-                    else:
-                        share_among_terms(
-                            f, &x, row, nodes.feature[node], gain, blame + row * f.n_columns
-                        )
-                    node = child

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from isoforest import _paths
+from isoforest._blame import add_blame
 from isoforest._matrix import Features, Matrix
 from isoforest._nodes import Nodes
 from isoforest._score import Kernel
@@ -114,7 +115,7 @@ class Forest:
         """Return each row's leaf in each tree, counted from that tree's root."""
         matrix = Matrix(X)
         leaves = np.empty((matrix.shape[0], self.n_trees), np.int64)
-        self._follow(_paths.find_leaves, matrix, n_jobs, leaves)
+        self._follow(partial(_paths.find_leaves, self.nodes, matrix, leaves), len(leaves), n_jobs)
         return leaves
 
     def paths(self, X: Any, n_jobs: int | None = None) -> tuple[NDArray[Any], NDArray[Any]]:
@@ -124,14 +125,15 @@ class Forest:
         indptr = np.zeros(len(leaves) + 1, np.int64)
         np.cumsum(self.nodes.depths[leaves].sum(axis=1) + self.n_trees, out=indptr[1:])
         indices = np.empty(indptr[-1], np.int32)
-        self._follow(_paths.list_paths, Matrix(X), n_jobs, indptr, indices)
+        work = partial(_paths.list_paths, self.nodes, Matrix(X), indptr, indices)
+        self._follow(work, len(leaves), n_jobs)
         return indices, indptr
 
     def explain(self, X: Any, n_jobs: int | None = None) -> NDArray[np.float64]:
         """Return each feature's part in each row's log2(score / 0.5)."""
         matrix = Matrix(X)
         blame = np.zeros(matrix.shape)
-        self._follow(_paths.add_blame, matrix, n_jobs, blame)
+        self._follow(partial(add_blame, self.kernel.walk, matrix, blame), len(blame), n_jobs)
         return blame
 
     def _fill(
@@ -142,11 +144,8 @@ class Forest:
         run_chunks(work, len(out), self.kernel.chunk_rows(matrix), n_jobs, progress)
         return out
 
-    def _follow(
-        self, task: Callable[..., None], matrix: Matrix, n_jobs: int | None, *arrays: NDArray[Any]
-    ) -> None:
-        chunk = max(_VISITS_PER_CHUNK // self.n_trees, 1)
-        run_chunks(partial(task, self.nodes, matrix, *arrays), matrix.shape[0], chunk, n_jobs)
+    def _follow(self, work: Callable[[int, int], None], n_rows: int, n_jobs: int | None) -> None:
+        run_chunks(work, n_rows, max(_VISITS_PER_CHUNK // self.n_trees, 1), n_jobs)
 
     def trees(self, start: int, stop: int) -> Self:
         """Return the forest of trees `start` to `stop`."""
@@ -165,7 +164,9 @@ class Forest:
         ):
             raise ValueError("forests must share their columns, sample size and projections")
         sizes = np.concatenate([[0], *(np.diff(f.tree_start) for f in forests)])
-        arrays = {name: np.concatenate([getattr(f, name) for f in forests]) for name in NODE_ARRAYS}
+        arrays: dict[str, Any] = {
+            name: np.concatenate([getattr(f, name) for f in forests]) for name in NODE_ARRAYS
+        }
         return replace(first, tree_start=np.cumsum(sizes), **arrays)
 
     def to_state(self) -> dict[str, Any]:
@@ -177,7 +178,8 @@ class Forest:
     def from_state(cls, state: dict[str, Any]) -> Self:
         """Rebuild a forest from `to_state`'s result. Raise ValueError if that is not one."""
         try:
-            return cls(**state | {"projections": Projections(**state["projections"])})
+            state = state | {"projections": Projections(**state["projections"])}
+            return cls(**state)
         except (KeyError, TypeError) as error:
             raise ValueError(f"these are not the parts of a forest: {error}") from None
 
