@@ -2,4 +2,4 @@
 # The documentation site. A broken link fails it.
 . "$(dirname "$0")/common.sh"
 
-uv run --group docs mkdocs build --strict --site-dir "$scratch/site"
+uv run --only-group docs mkdocs build --strict --site-dir "$scratch/site"

@@ -77,7 +77,7 @@ def test_a_name_must_suit_c(tmp_path, name):
 
 
 def test_what_cannot_be_exported_is_refused_and_nothing_is_written(tmp_path, rng):
-    wide = IsolationForest(n_estimators=900, random_state=0).fit(rng.normal(size=(64, 100_000)))
+    wide = IsolationForest(n_estimators=1500, random_state=0).fit(rng.normal(size=(64, 100_000)))
     for model, message in [
         (fitted("table auto"), "needs Python"),
         (AutoDetector(), "not fitted"),
