@@ -1,12 +1,18 @@
 """Reads, keeps and scores a stream's events one at a time, with no array made for any of them."""
 
 cimport cython
+from cpython.dict cimport PyDict_Next
+from cpython.float cimport PyFloat_AsDouble
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
+from cpython.ref cimport PyObject
+from cpython.tuple cimport PyTuple_GetItem
 from libc.math cimport NAN
 from libc.stdint cimport int64_t
 from libc.string cimport memcpy
 
 import numpy as np
+
+from isoforest._cells import is_missing
 
 from isoforest._matrix cimport address, isf_matrix
 from isoforest._score cimport Kernel
@@ -18,6 +24,8 @@ cdef object ndarray = np.ndarray
 
 
 @cython.final
+@cython.binding(False)  # with the next line, makes a method cheaper to call
+@cython.always_allow_keywords(False)
 cdef class Recent:
     """The last two windows of a stream: event i is in `rows[i % len(rows)]`.
 
@@ -102,7 +110,8 @@ cdef class Recent:
             raise MemoryError
         try:
             if type(event) is dict:
-                self.read_dict(event, row)
+                if not self.read_in_order(event, row):
+                    self.read_dict(event, row)
             elif type(event) is ndarray:
                 self.read_values(event.tolist(), row)
             elif hasattr(event, "keys"):
@@ -113,6 +122,23 @@ cdef class Recent:
             PyMem_Free(row)
             raise
         return row
+
+    cdef bint read_in_order(self, dict event, double* row) except -1:
+        """Read the usual dict, with just our keys in our order. Return False for any other."""
+        cdef Py_ssize_t i, place = 0
+        cdef PyObject* next_key
+        cdef PyObject* next_value
+        for i in range(self.width):
+            if not PyDict_Next(event, &place, &next_key, &next_value):
+                return False
+            if next_key == PyTuple_GetItem(self.keys, i) and type(<object>next_value) is float:
+                row[i] = PyFloat_AsDouble(<object>next_value)  # no reference need be counted
+                continue
+            key, value = <object>next_key, <object>next_value
+            if key != self.keys[i]:
+                return False
+            row[i] = number(value, key)
+        return len(event) == self.width
 
     cdef int read_dict(self, dict event, double* row) except -1:
         cdef int64_t i, n_found = 0
@@ -139,9 +165,13 @@ cdef class Recent:
 
 
 cdef inline double number(value, key) except? -1:
+    if type(value) is float:  # entering a `try` would take longer than reading it
+        return PyFloat_AsDouble(value)
     if value is None:
         return NAN
     try:
         return <double>value
     except (TypeError, OverflowError):
+        if np.ndim(value) == 0 and is_missing(value):
+            return NAN
         raise ValueError(f"column {key!r} takes numbers, not {value!r:.60}") from None

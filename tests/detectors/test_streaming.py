@@ -154,6 +154,9 @@ def test_every_form_of_an_event_scores_alike(rng):
     detector = small().fit(table)
     row = pd.DataFrame({"a": [1.0], "b": [np.nan], "c": [0.25]})
     forms = [
+        {"a": 1.0, "b": np.nan, "c": 0.25},
+        {"c": 0.25, "b": np.nan, "a": 1.0},
+        {"a": 1, "b": pd.NA, "c": 0.25},
         {"c": 0.25, "a": 1},
         {"a": True, "b": None, "c": np.float32(0.25)},
         defaultdict(float, a=1, c=0.25),
@@ -177,6 +180,7 @@ def test_numbered_keys_are_positions(rng):
         ({"a": 1, "b": "2"}, "column 'b' takes numbers, not '2'"),
         ({"a": 10**400}, "column 'a' takes numbers"),
         ({"a": 1, "B": 2}, "no column 'B'"),
+        ({"a": 1.0, "b": 2.0, "c": 3.0}, "no column 'c'"),
         ([1, 2, 3], "2 values, not 3"),
         (np.ones((2, 2)), "column 'a' takes numbers"),
     ],

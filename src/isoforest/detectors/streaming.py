@@ -1,5 +1,6 @@
 """An isolation forest that follows a stream."""
 
+from dataclasses import replace
 from math import isfinite
 from numbers import Integral
 from statistics import median
@@ -10,16 +11,18 @@ from numpy.typing import NDArray
 from sklearn.utils import check_random_state
 from sklearn.utils._param_validation import Interval
 
+from isoforest._draw import draw_distinct
 from isoforest._matrix import Matrix
 from isoforest._recent import Recent
 from isoforest.base import CONTAMINATION
-from isoforest.model.forest import Forest
-from isoforest.model.growth import Draws, grow_forest, height_for
+from isoforest.model.forest import NODE_ARRAYS, Forest
+from isoforest.model.growth import Draws, Stream, grow_forest, height_for
 from isoforest.model.threshold import contamination_threshold, tail_threshold
 from isoforest.saving import Savable
 
 _LIFETIME = 5  # of a tree, in windows
 _MOST_SAMPLES = 256
+_SURVEY_ROWS = 128  # of a window, scored for the automatic threshold
 
 
 class StreamingDetector(Savable):
@@ -32,11 +35,11 @@ class StreamingDetector(Savable):
 
     Parameters
     ----------
-    n_estimators : int
+    n_estimators : int, default=50
         The number of trees.
-    window_size : int
+    window_size : int, default=512
         The events in a window. Make it at least as long as the longest burst to be caught whole.
-    contamination : "auto" or float
+    contamination : "auto" or float, default="auto"
         The share of events to flag, from 0 to 0.5. "auto" is the rule of `IsolationForest`.
     n_jobs : int or None
         Threads for scoring a batch; -1 is one for each core. Results do not depend on it.
@@ -47,8 +50,10 @@ class StreamingDetector(Savable):
     ----------
     threshold_ : float
         Events that score above this are outliers. It follows the stream too.
-    n_samples_seen_ : int
-        How many events have been learned.
+    n_features_in_ : int
+        The number of columns.
+    feature_names_in_ : array of str
+        The columns' names, if the first event had them.
     """
 
     _takes_nan = True
@@ -80,14 +85,40 @@ class StreamingDetector(Savable):
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Start a new stream with the rows of `X`, in order. `y` is ignored."""
+        """Start a new stream with the rows of `X`. Only its last few windows leave a trace.
+
+        Parameters
+        ----------
+        X : array or data frame of shape (n_rows, n_features)
+            Events in the order in which they came. NaN is a blank.
+        y : None
+            Ignored.
+
+        Returns
+        -------
+        StreamingDetector
+            This detector.
+        """
         self._validate_params()
         X = self._checked(X, reset=True)
         self._start(self._first_window(X[0], self._keys()))
         return self._learn(X[1:])
 
     def partial_fit(self, X: Any, y: Any = None) -> Self:
-        """Learn the rows of `X` as the stream's next events. `y` is ignored."""
+        """Learn the rows of `X` as the stream's next events.
+
+        Parameters
+        ----------
+        X : array or data frame of shape (n_rows, n_features)
+            Events in the order in which they came. NaN is a blank.
+        y : None
+            Ignored.
+
+        Returns
+        -------
+        StreamingDetector
+            This detector.
+        """
         if getattr(X, "shape", ())[:1] == (0,):
             return self
         return self._learn(self._checked(X)) if hasattr(self, "_recent") else self.fit(X)
@@ -119,19 +150,39 @@ class StreamingDetector(Savable):
         self._start(recent)
 
     def score_one(self, x: Any) -> float:
-        """Return how strange an event is, from 0 to 1, without learning it.
+        """Return how strange an event is, without learning it.
 
-        It takes what `learn_one` takes, and is 0 until an event has been learned.
+        Parameters
+        ----------
+        x : dict, list or array
+            An event, as `learn_one` takes it.
+
+        Returns
+        -------
+        float
+            From 0 to 1: higher is stranger. It is 0 until an event has been learned.
         """
         return self._recent.score(x) if hasattr(self, "_recent") else 0.0
 
     def explain(self, X: Any) -> NDArray[np.float64]:
-        """Return how much stranger each column makes each row, as `IsolationForest` does."""
+        """Return how much stranger each column makes each row, as `IsolationForest` does.
+
+        Parameters
+        ----------
+        X : array or data frame of shape (n_rows, n_features)
+            Events, which are not learned.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_features)
+            A row's values add up to `log2(anomaly_score / 0.5)`.
+        """
         X = self._checked(X)
         return self.model_.explain(X, self.n_jobs)
 
     @property
     def n_samples_seen_(self) -> int:
+        """How many events have been learned."""
         return self._recent.n_seen
 
     def _score(self, X: Any) -> NDArray[np.float64]:
@@ -161,18 +212,20 @@ class StreamingDetector(Savable):
     def _renew(self) -> None:
         """Bring the trees and the threshold up to date, at one of the stream's checkpoints."""
         n_seen, window = self._recent.n_seen, self._recent.window
+        seed = (self._seed + (n_seen << 32)) % (2**63 - 25)  # a prime
         if n_seen <= window or self.model_.n_samples != min(window, _MOST_SAMPLES):
             rows = self._recent.rows[: min(n_seen, window)]
-            forest, earlier = self._grow(rows, int(self.n_estimators)), []
+            forest, earlier = _grow(rows, int(self.n_estimators), seed), []
         else:
             rows = self._recent.rows[n_seen % (2 * window) :][:window]  # the older window
-            n_trees, turn = self.model_.n_trees, n_seen // window
             # Whatever their number, these add up to all the trees over a lifetime.
-            n_new = (n_trees + turn % _LIFETIME) // _LIFETIME
-            kept = self.model_.trees(n_new, n_trees)
-            forest = Forest.concatenate([kept, self._grow(rows, n_new)])
+            n_new = (self.model_.n_trees + n_seen // window % _LIFETIME) // _LIFETIME
+            forest = _rotated(self.model_, _grow(rows, n_new, seed))
             earlier = self._thresholds[1 - _LIFETIME :]
 
+        # A window's own threshold need only be rough, since four others stand beside it.
+        if earlier and self.contamination == "auto" and window > _SURVEY_ROWS:
+            rows = rows[draw_distinct(seed, Stream.THRESHOLD, range(1), _SURVEY_ROWS, window)[0]]
         scores = np.empty(len(rows))
         self._recent.score_with(forest).fill(Matrix(rows), scores, True, 0, len(rows))
         if isinstance(self.contamination, str):
@@ -182,13 +235,6 @@ class StreamingDetector(Savable):
         # A burst touches two windows at most, which cannot move the median of five.
         self._thresholds: list[float] = [*earlier, latest] if earlier else [latest] * _LIFETIME
         self.model_, self.threshold_ = forest, median(self._thresholds)
-
-    def _grow(self, rows: NDArray[np.float64], n_trees: int) -> Forest:
-        n_rows, n_columns = rows.shape
-        n_samples = min(n_rows, _MOST_SAMPLES)
-        seed = (self._seed + (self._recent.n_seen << 32)) % (2**63 - 25)  # a prime
-        draws = Draws(seed, 0, n_trees, n_rows, n_samples, False, range(n_columns), n_columns)
-        return grow_forest(rows, draws, height_for(n_samples))
 
     def _to_state(self) -> dict[str, Any]:
         return {
@@ -212,6 +258,24 @@ class StreamingDetector(Savable):
         self._seed, self._thresholds = seed, cuts
         self._recent = Recent(self._keys(), rows, n_seen)
         self._recent.score_with(self.model_)
+
+
+def _grow(rows: NDArray[np.float64], n_trees: int, seed: int) -> Forest:
+    n_rows, n_columns = rows.shape
+    n_samples = min(n_rows, _MOST_SAMPLES)
+    draws = Draws(seed, 0, n_trees, n_rows, n_samples, False, range(n_columns), n_columns)
+    return grow_forest(rows, draws, height_for(n_samples))
+
+
+def _rotated(old: Forest, new: Forest) -> Forest:
+    """Return `old` without as many of its first trees as `new` has, and then those."""
+    starts = old.tree_start[new.n_trees :]
+    arrays = {
+        name: np.concatenate([getattr(old, name)[starts[0] :], getattr(new, name)])
+        for name in NODE_ARRAYS
+    }
+    tree_start = np.concatenate([starts, starts[-1] + new.tree_start[1:]]) - starts[0]
+    return replace(old, tree_start=tree_start, **arrays)
 
 
 def _keys_of(event: Any) -> list[Any]:
