@@ -175,7 +175,8 @@ class IsolationForest(FittedForest):
             )
             self.model_ = Forest.concatenate([grown, forest]) if grown else forest
             self._draws = [*self._draws, draws] if grown else [draws]
-            self._sklearn_trees = self._sklearn_trees if grown else ()
+            if not grown:
+                vars(self).pop("_sklearn_trees", None)
 
         if self.threshold is not None:
             self.threshold_ = float(self.threshold)

@@ -249,4 +249,4 @@ class FittedForest(Savable):
             raise ValueError("the draws do not cover the trees")
 
     def __getstate__(self) -> dict[str, Any]:
-        return super().__getstate__() | {"_sklearn_trees": ()}
+        return {k: v for k, v in super().__getstate__().items() if k != "_sklearn_trees"}
