@@ -8,6 +8,7 @@ from sklearn.exceptions import NotFittedError
 
 import isoforest
 from isoforest import AutoDetector, IsolationForest
+from isoforest.model.file import read_file, write_file
 from tests.model.fitted import (
     ESTIMATORS,
     FORESTS,
@@ -34,7 +35,7 @@ def test_a_loaded_estimator_answers_as_the_saved_one(reload, name):
     saved = fitted(name)
     loaded, X = reload(saved), as_fitted(saved, probe_rows())
     assert type(loaded) is type(saved)
-    assert vars(loaded).keys() == vars(saved).keys()
+    assert dir(loaded) == dir(saved)
     for method in "anomaly_score", "predict", "explain":
         assert_array_equal(getattr(loaded, method)(X), getattr(saved, method)(X))
     assert_array_equal(pickle.loads(pickle.dumps(loaded)).predict(X), saved.predict(X))
@@ -86,6 +87,15 @@ def test_numpy_parameters_and_a_moved_threshold_survive(reload):
     assert loaded.fit(training_rows()).max_samples_ == 400
 
 
+def test_a_parameter_from_a_later_release_asks_for_an_upgrade(tmp_path):
+    fitted("plain").save(path := tmp_path / "model.isf")
+    kind, state = read_file(path)
+    state["parameters"]["novelty"] = 1
+    write_file(path, kind, state)
+    with pytest.raises(ValueError, match="'novelty' is unknown here: upgrade"):
+        isoforest.load(path)
+
+
 def test_a_refused_save_leaves_the_old_file(tmp_path):
     class Special(IsolationForest):
         pass
@@ -93,7 +103,10 @@ def test_a_refused_save_leaves_the_old_file(tmp_path):
     path, X = tmp_path / "model.isf", training_rows()
     path.write_text("old")
     other_generator = np.random.RandomState(np.random.PCG64(0))
+    never_flags = IsolationForest().fit(X)
+    never_flags.threshold_ = np.inf
     for model, error, message in [
+        (never_flags, ValueError, "finite threshold"),
         (AutoDetector(), NotFittedError, "not fitted"),
         (Special().fit(X), TypeError, "subclass Special"),
         (IsolationForest().fit(X).set_params(split="no"), ValueError, "split"),

@@ -114,6 +114,8 @@ cdef class Recent:
                     self.read_dict(event, row)
             elif type(event) is ndarray:
                 self.read_values(event.tolist(), row)
+            elif hasattr(event, "_asdict") and isinstance(self.keys[0], str):
+                self.read_dict(dict(event._asdict()), row)
             elif hasattr(event, "keys"):
                 self.read_dict(dict(event), row)
             else:

@@ -13,6 +13,16 @@ def load(path: PathName) -> Any:
     Loading runs no code from the file, and checks every index in it. A service that only scores
     starts sooner with `Scorer`.
 
+    Parameters
+    ----------
+    path : str or path
+        A model file.
+
+    Returns
+    -------
+    IsolationForest, AutoDetector, StreamingDetector or TableModel
+        Whichever was saved, fitted as it was then.
+
     Raises
     ------
     ValueError

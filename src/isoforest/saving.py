@@ -24,12 +24,19 @@ class Savable(Detector):
         """Write the fitted estimator to a file, for `isoforest.load` or `isoforest.Scorer`.
 
         The file holds no code, and opens in every later release. It is written whole or not at all.
+
+        Parameters
+        ----------
+        path : str or path
+            The file to write. One that exists is replaced, and keeps its permissions.
         """
         check_is_fitted(self, "threshold_")
         self._validate_params()
         kind = type(self).__name__
         if kind not in KINDS:
             raise TypeError(f"a model file cannot hold the subclass {kind}")
+        if not np.isfinite(self.threshold_):
+            raise ValueError(f"a model file needs a finite threshold, not {self.threshold_}")
         parameters = self.get_params()
         if isinstance(parameters["random_state"], np.random.RandomState):
             parameters["random_state"] = _generator_state(parameters["random_state"])
@@ -44,6 +51,8 @@ class Savable(Detector):
 
     @classmethod
     def _from_file(cls, fitted: Fitted, state: dict[str, Any]) -> Self:
+        if unknown := sorted(state["parameters"].keys() - cls().get_params().keys()):
+            raise ValueError(f"its parameter {unknown[0]!r} is unknown here: upgrade isoforest")
         estimator = cls(**state["parameters"])
         if isinstance(state["parameters"]["random_state"], dict):
             estimator.set_params(random_state=_generator(**state["parameters"]["random_state"]))

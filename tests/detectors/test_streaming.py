@@ -102,6 +102,15 @@ def test_a_damaged_file_is_refused(damage, rng, tmp_path):
         isoforest.load(tmp_path / "model")
 
 
+def test_a_small_file_cannot_claim_columns_without_end(rng, tmp_path):
+    small().fit(rng.normal(size=(40, 2))).save(tmp_path / "model")
+    kind, state = read_file(tmp_path / "model")
+    state["model"]["n_features"] = 2**24
+    write_file(tmp_path / "model", kind, state)
+    with pytest.raises(ValueError, match="record of the stream"):
+        isoforest.load(tmp_path / "model")
+
+
 @pytest.mark.parametrize("start", [6 * WINDOW, 6 * WINDOW + 1, 6 * WINDOW + 300, 7 * WINDOW - 1])
 def test_a_burst_cannot_hide_itself_or_the_next(start, rng):
     detector = StreamingDetector(contamination=0.02, random_state=0)
@@ -161,6 +170,7 @@ def test_every_form_of_an_event_scores_alike(rng):
         {"a": True, "b": None, "c": np.float32(0.25)},
         defaultdict(float, a=1, c=0.25),
         row.iloc[0],
+        next(row[["c", "b", "a"]].itertuples(index=False)),
         [1, None, 0.25],
         row.to_numpy()[0],
     ]

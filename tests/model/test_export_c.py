@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
+from scipy import sparse
 
 from isoforest import AutoDetector, IsolationForest, export_c
 from isoforest._cpu import AVAILABLE
@@ -61,6 +62,12 @@ def test_column_names_stay_text(tmp_path):
     body = 'for (int i = 0; i < ANOMALY_N_FEATURES; i++) printf("%s|", anomaly_features[i]);'
     output = build_and_run(tmp_path / "new" / "folder", COMPILERS["c99"], ["anomaly"], body)
     assert output.decode().split("|")[:-1] == names
+
+
+def test_columns_without_names_take_no_room(tmp_path):
+    X = sparse.csr_array((np.arange(9.0), np.arange(9), np.arange(10)), shape=(9, 10**6))
+    export_c(IsolationForest(n_estimators=2).fit(X), tmp_path)
+    assert (tmp_path / "anomaly.c").stat().st_size < 100_000
 
 
 def test_fast_math_does_not_compile(tmp_path, capfd):

@@ -53,6 +53,8 @@ def test_a_forest_takes_a_sparse_batch():
     rows = np.where(X > 0.5, X, 0)
     expected = fitted("plain").anomaly_score(rows)
     assert_array_equal(Scorer(fitted("plain")).score(sparse.csr_array(rows)), expected)
+    with pytest.raises(ValueError, match="only a forest"):
+        Scorer(fitted("auto")).score(sparse.csr_array(rows))
 
 
 @pytest.mark.parametrize("name", NAMED)
@@ -69,9 +71,10 @@ def test_columns_are_matched_by_name_in_any_order(name):
         pl.DataFrame(columns),
         pa.table(columns),
     )
-    for table in *tables, pa.record_batch(columns), frame.to_records():
+    for table in *tables, pa.record_batch(columns), frame.to_records(), list(frame.itertuples()):
         assert_array_equal(scorer.score(table), expected)
     rows = records[5], frame.iloc[5], frame.convert_dtypes().iloc[5], frame.to_records()[5]
+    rows += (list(frame.itertuples())[5],)
     assert {scorer.score_one(row) for row in rows} == {expected[5]}
     assert scorer.columns == tuple(NAMES)
 
@@ -84,6 +87,12 @@ def test_a_table_model_takes_cells_as_they_are_written(tmp_path, name):
     assert [scorer.score_one(row) for row in records] == expected.tolist()
     assert_array_equal(scorer.score(records), expected)
     assert_array_equal(scorer.score(table.to_dict("list")), expected)
+    for form in table.to_records(), list(table.itertuples()), pl.DataFrame(records):
+        assert_array_equal(scorer.score(form), expected)
+    with pytest.raises(ValueError, match="give a table to `score`"):
+        scorer.score_one(table[:1])
+    with pytest.raises(ValueError, match="give one row to `score_one`"):
+        scorer.score(dict.fromkeys(table, "tea"))
     as_text = {key: f" {value} ".upper() for key, value in records[0].items()}
     assert scorer.score_one(as_text) == expected[0]
     assert scorer.score_one(records[0] | {"price": 4000}) > expected[0]
@@ -93,7 +102,17 @@ def test_a_table_model_of_an_array_takes_plain_rows():
     result = detect(X[:400])
     scorer = Scorer(result.model)
     assert scorer.score_one(X[7]) == scorer.score_one(X[7].tolist()) == result.scores[7]
-    assert_array_equal(scorer.score(X[:400].tolist()), result.scores)
+    for rows in X[:400], X[:400].tolist():
+        assert_array_equal(scorer.score(rows), result.scores)
+    for rows in np.ones((2, 5)), [[1, 2, 3]]:
+        with pytest.raises(ValueError, match="rows of 4 values"):
+            scorer.score(rows)
+
+
+def test_text_in_a_row_leaves_its_numbers_as_they_are():
+    scorer = Scorer(fitted("auto"))
+    row = [np.float32(0.1), True, 3, 1.7e9]
+    assert scorer.score_one([*row[:3], "1.7e9"]) == scorer.score_one(row)
 
 
 @pytest.mark.parametrize("name", ["plain", "auto named", "table auto"])
@@ -114,7 +133,8 @@ def test_an_empty_batch(name):
         ("plain", {"amount": 1}, "without names"),
         ("named", {"amount": 1, "rate": 2}, "missing columns 'hour', 'größe'"),
         ("table auto", {"price": 1}, "missing columns 'product'"),
-        ("table auto", ["tea", 4], "missing columns 'product'"),
+        ("table auto", ["tea", 4], "by name: give a dict"),
+        ("plain", [1, 2, 3, [4, 5]], "a cell holds a list"),
     ],
 )
 def test_a_bad_row_is_refused_by_its_cause(name, row, message):

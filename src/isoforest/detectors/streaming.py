@@ -249,6 +249,7 @@ class StreamingDetector(Savable):
         if not (
             all(type(count) is int and 0 <= count < 2**62 for count in (seed, n_seen))
             and getattr(rows, "dtype", None) == np.float64
+            and rows.size >= self.n_features_in_  # before a key is made for each
             and type(cuts) is list
             and len(cuts) == _LIFETIME <= self.model_.n_trees
             and all(type(cut) is float and isfinite(cut) for cut in cuts)

@@ -32,10 +32,7 @@ _HEADER = """\
 extern "C" {{
 #endif
 
-/* The features' names in UTF-8, in the order of a row. */
-extern const char *const {name}_features[{NAME}_N_FEATURES];
-
-/* The anomaly score of a row: higher is stranger. NaN is a blank. It allocates nothing, takes
+{names_declared}/* The anomaly score of a row: higher is stranger. NaN is a blank. It allocates nothing, takes
  * {stack} bytes of stack beyond a small frame, and may be called from any number of threads. */
 double {name}_score(const double *row);
 
@@ -71,11 +68,7 @@ static const {struct} {name}_model = {{
 {fields}
 }};
 
-const char *const {name}_features[{NAME}_N_FEATURES] = {{
-{features}
-}};
-
-double {name}_score(const double *row) {{
+{names_defined}double {name}_score(const double *row) {{
 {work}
     return {struct}_score(&{name}_model, row, {work_names});
 }}
@@ -104,6 +97,11 @@ def export_c(model: Any, folder: PathName, *, name: str = "anomaly") -> None:
     name : str, default="anomaly"
         Names the files and the function, `double NAME_score(const double *row)`. Models with
         different names can share a program.
+
+    Raises
+    ------
+    ValueError
+        For a table model, or one with so many features that a call would take over 256 kB of stack.
     """
     if not re.fullmatch(r"(?!isf)[a-z][a-z0-9]*(_[a-z0-9]+)*", name):
         raise ValueError(f"name must be a lower-case C name that does not start with isf: {name!r}")
@@ -132,7 +130,7 @@ def _write_code(fitted: Fitted, name: str) -> tuple[str, str]:
         )
     tables: list[str] = []
     fields = _initializers(kernel.fields, name, tables)
-    columns = fitted.columns or [f"x{i}" for i in range(model.n_features)]
+    declared, defined = _column_names(name, fitted.columns) if fitted.columns else ("", "")
     parts = {
         "name": name,
         "NAME": name.upper(),
@@ -143,7 +141,8 @@ def _write_code(fitted: Fitted, name: str) -> tuple[str, str]:
         "tables": "\n".join(tables),
         "struct": f"isf_{kernel.name}",
         "fields": ",\n".join(f"    {field}" for field in fields),
-        "features": ",\n".join(f"    {_string(column)}" for column in columns),
+        "names_declared": declared,
+        "names_defined": defined,
         "work": "\n".join(
             f"    {_c_type(array)} {each}[{array.size}] = {{0}};"
             for each, array in kernel.work.items()
@@ -151,6 +150,16 @@ def _write_code(fitted: Fitted, name: str) -> tuple[str, str]:
         "work_names": ", ".join(kernel.work),
     }
     return _HEADER.format_map(parts), _SOURCE.format_map(parts)
+
+
+def _column_names(name: str, columns: tuple[str, ...]) -> tuple[str, str]:
+    """Return the declaration and the definition of the array of names."""
+    array = f"const char *const {name}_features[{name.upper()}_N_FEATURES]"
+    lines = ",\n".join(f"    {_string(column)}" for column in columns)
+    return (
+        f"/* The features' names in UTF-8, in the order of a row. */\nextern {array};\n\n",
+        f"{array} = {{\n{lines}\n}};\n\n",
+    )
 
 
 def _forest_kernel(forest: Forest) -> _Kernel:

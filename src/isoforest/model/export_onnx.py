@@ -31,6 +31,11 @@ def export_onnx(model: Any, path: PathName) -> None:
         A fitted forest, or a file that one was saved to.
     path : path
         The file to write.
+
+    Raises
+    ------
+    ValueError
+        For an AutoDetector or a table model.
     """
     forest, threshold, columns = fitted_of(model)
     if not isinstance(forest, Forest):
