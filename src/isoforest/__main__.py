@@ -10,6 +10,8 @@ def main() -> None:
     """Run the command line."""
     # Unwinding, where the default is to die on the spot, removes unfinished output.
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+    # A thread between two kernel calls would otherwise idle for 5 ms while another writes reasons.
+    sys.setswitchinterval(2e-4)
     try:
         with needs("cli"):
             from isoforest.cli.app import app

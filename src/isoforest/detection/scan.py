@@ -14,8 +14,8 @@ from isoforest.model.columns import CategoryColumn, Column
 from isoforest.model.table import TableModel
 from isoforest.report import Group, Report, Rows
 from isoforest.tables.groups import describe_group
-from isoforest.tables.source import Frame
-from isoforest.tables.values import read_values
+from isoforest.tables.source import Frame, batch_rows
+from isoforest.tables.values import cells_of, read_values
 
 REPORTED_ROWS = 100
 PICTURED_ROWS = 5000
@@ -67,22 +67,25 @@ class Scan:
         self.model, self.n_top, self.n_jobs = model, top, n_jobs
         self.n_rows = self.n_outliers = 0
         self._strangest = _Highest(max(top, REPORTED_ROWS))
-        self._sample = _Highest(PICTURED_ROWS)
+        self._sample = _Highest(min(PICTURED_ROWS, batch_rows(len(model.columns))))
         self._group_sizes: Counter[int] = Counter()
         self._rng = np.random.default_rng(0)
 
     def add(self, batch: Frame, *, reasons: bool = True) -> Scored:
         """Score the next batch."""
         scored = score_batch(self.model, batch, self.n_jobs, reasons=reasons)
+        self.tally(batch, scored)
+        return scored
+
+    def tally(self, batch: Frame, scored: Scored) -> None:
+        """Take in the next batch, which is already scored."""
         self._strangest.offer(batch, scored.scores, scored.scores, self.n_rows)
         self._sample.offer(batch, self._rng.random(len(batch)), scored.scores, self.n_rows)
         self.n_rows += len(batch)
         self.n_outliers += int(np.count_nonzero(scored.is_outlier))
         if scored.groups is not None:
-            self._group_sizes += Counter(
-                dict(enumerate(np.bincount(scored.groups + 1)[1:].tolist()))
-            )
-        return scored
+            sizes = np.bincount(scored.groups + 1)[1:].tolist()
+            self._group_sizes += Counter(dict(enumerate(sizes)))
 
     def top(self) -> list[TopRow]:
         """Return the strangest rows so far, the strangest first, flagged or not."""
@@ -91,10 +94,12 @@ class Scan:
         kept = self._strangest
         rows, scores = kept.rows[: self.n_top], kept.scores.tolist()
         reasons = explain_all(self.model, rows, self.n_jobs).lines
+        columns = [cells_of(column) for column in rows.iter_columns()]
+        cells = [dict(zip(rows.columns, row, strict=True)) for row in zip(*columns, strict=True)]
         return [
-            TopRow(position, score, score > self.model.threshold, reason, cells)
-            for position, score, reason, cells in zip(
-                kept.positions.tolist(), scores, reasons, rows.rows(named=True), strict=False
+            TopRow(position, score, score > self.model.threshold, reason, row)
+            for position, score, reason, row in zip(
+                kept.positions.tolist(), scores, reasons, cells, strict=False
             )
         ]
 
@@ -108,7 +113,7 @@ class Scan:
             return {}
         encoding = self.model.encoding
         values = read_values(encoding.columns, self._sample.rows)
-        numbers = np.asarray(groups_of(self.model, values))
+        numbers = groups_of(self.model, values)
         return {
             number: Group(size, describe_group(encoding, values, numbers == number))
             for number, size in self._group_sizes.most_common()
@@ -129,7 +134,7 @@ class Scan:
             sample=self._describe(self._sample, self.model.threshold)[0],
             top=top,
             reasons=reasons,
-            cells={name: _cells(rows.get_column(name)) for name in rows.columns},
+            cells={name: cells_of(rows.get_column(name)) for name in rows.columns},
             groups=self.groups(),
             left_out=self.model.left_out,
             notes=[*notes, *self.model.doubts],
@@ -151,17 +156,12 @@ class Scan:
         return Rows(kept.positions + 1, kept.scores, understood, causes), reasons.lines
 
 
-def _cells(series: nw.Series[Any]) -> list[object]:
-    blanks = series.is_null().to_list()
-    return [None if blank else cell for cell, blank in zip(series.to_list(), blanks, strict=True)]
-
-
 def _understood(column: Column, values: NDArray[np.float64], rows: Frame) -> NDArray[Any]:
     if isinstance(column, CategoryColumn):
         names = [*column.categories, None]
         texts = [
             names[int(code)] if code < len(column.categories) or cell is None else str(cell)
-            for code, cell in zip(values, _cells(rows.get_column(column.name)), strict=True)
+            for code, cell in zip(values, cells_of(rows.get_column(column.name)), strict=True)
         ]
         return np.array([text or None for text in texts], object)
     if column.kind == "time":

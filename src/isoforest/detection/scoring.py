@@ -1,17 +1,20 @@
 """Scores one batch of a table, and explains some of its rows."""
 
+from collections import deque
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from isoforest._threads import run_chunks
+from isoforest._threads import run_chunks, thread_count
 from isoforest.detection.methods import ByClass
 from isoforest.model.table import SAVABLE, TableModel
 from isoforest.tables.reasons import Reasons, write_class_reasons, write_reasons
 from isoforest.tables.source import Frame
-from isoforest.tables.values import read_values
+from isoforest.tables.values import cells_of, read_values
 
 CHUNK_CELLS = 1 << 16  # a chunk's values and features stay in the processor's cache
 
@@ -29,12 +32,41 @@ class Scored:
         """Return the three columns to add to the batch. An ordinary row's reason is null."""
         import pyarrow as pa
 
-        places = pa.array(np.cumsum(self.is_outlier) - 1, mask=~self.is_outlier)
+        flags, lines = pa.array(self.is_outlier), pa.array(self.reasons, pa.string())
+        # The same text, with each offset repeated up to the next flagged row.
+        _, offsets, text = lines.buffers()
+        runs = np.diff(np.flatnonzero(self.is_outlier), prepend=-1, append=len(flags))
+        offsets = np.frombuffer(offsets, np.int32, len(lines) + 1).repeat(runs)
+        buffers = [flags.buffers()[1], pa.py_buffer(offsets), text]
         return {
             "anomaly_score": pa.array(self.scores),
-            "is_outlier": pa.array(self.is_outlier),
-            "reason": pa.array(self.reasons, pa.string()).take(places),
+            "is_outlier": flags,
+            "reason": pa.Array.from_buffers(pa.string(), len(flags), buffers),
         }
+
+
+def score_batches(
+    model: TableModel, batches: Iterable[Frame], n_jobs: int | None = -1, *, reasons: bool = True
+) -> Iterator[tuple[Frame, Scored]]:
+    """Yield each batch in turn with its verdict.
+
+    Two are worked on at once, so that the kernels keep the other cores busy while Python writes
+    reasons. Slow methods stay on the caller's thread, where Ctrl-C reaches them.
+    """
+
+    def score(batch: Frame) -> tuple[Frame, Scored]:
+        return batch, score_batch(model, batch, n_jobs, reasons=reasons)
+
+    if model.method not in SAVABLE or thread_count(n_jobs) == 1:
+        yield from map(score, batches)
+        return
+    with ThreadPoolExecutor(2) as threads:
+        started: deque[Future[tuple[Frame, Scored]]] = deque()
+        for batch in batches:
+            started.append(threads.submit(score, batch))
+            if len(started) == 2:
+                yield started.popleft().result()
+        yield from (last.result() for last in started)
 
 
 def score_batch(
@@ -44,26 +76,28 @@ def score_batch(
     model.encoding.require(set(batch.columns))
     values = read_values(model.encoding.columns, batch, n_jobs)
     scores = np.empty(len(batch))
+    groups = np.empty(len(batch), np.intp) if _has_groups(model) else None
 
     def score(start: int, stop: int) -> None:
         scores[start:stop] = model.score_values(values[:, start:stop])
+        if groups is not None:
+            groups[start:stop] = groups_of(model, values[:, start:stop])
 
     # scikit-learn's estimators pay for every call, and run their own threads.
     chunk = max(CHUNK_CELLS // len(values), 1024) if model.method in SAVABLE else len(batch) + 1
     run_chunks(score, len(batch), chunk, n_jobs)
     is_outlier = scores > model.threshold
     flagged = np.flatnonzero(is_outlier & reasons)
-    lines = explain(model, batch, values, flagged, n_jobs).lines
-    return Scored(scores, is_outlier, lines, groups_of(model, values, n_jobs))
+    return Scored(scores, is_outlier, explain(model, batch, values, flagged, n_jobs).lines, groups)
 
 
-def groups_of(
-    model: TableModel, values: NDArray[np.float64], n_jobs: int | None = -1
-) -> NDArray[np.intp] | None:
-    """Return the number of each row's tight group, or -1; None if the model knows of none."""
-    if not getattr(model.detector, "n_groups", 0):
-        return None
-    return model.detector.group_of(model.encoding.encode(values).features, n_jobs)
+def _has_groups(model: TableModel) -> bool:
+    return bool(getattr(model.detector, "n_groups", 0))
+
+
+def groups_of(model: TableModel, values: NDArray[np.float64]) -> NDArray[np.intp]:
+    """Return the number of each row's tight group, or -1, by a model that has groups."""
+    return model.detector.group_of(model.encoding.encode(values).features)
 
 
 def explain(
@@ -80,16 +114,16 @@ def explain(
     encoded = model.encoding.encode(values, surprises=True)
 
     def cells(name: str, at: NDArray[np.intp]) -> list[Any]:
-        return batch.get_column(name)[rows[at]].to_list()
+        return cells_of(batch.get_column(name)[rows[at]])
 
     if isinstance(model.detector, ByClass):
         closest = model.detector.closest_class(encoded.features)
         return write_class_reasons(model.encoding, cells, values, encoded, closest)
     contributions = model.detector.explain(encoded.features, n_jobs)
     reasons = write_reasons(model.encoding, cells, values, encoded, contributions)
-    groups = groups_of(model, values, n_jobs)
-    for row in () if groups is None else np.flatnonzero(groups >= 0):
-        reasons.lines[row] += "; one of a group of nearly alike rows"
+    if _has_groups(model):
+        for row in np.flatnonzero(model.detector.group_of(encoded.features, n_jobs) >= 0):
+            reasons.lines[row] += "; one of a group of nearly alike rows"
     return reasons
 
 

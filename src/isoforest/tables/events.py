@@ -1,79 +1,108 @@
 """Reads an event log as records of numbers: who, when, and the other columns."""
 
-from collections.abc import Collection, Hashable
+from collections.abc import Collection, Hashable, Mapping
+from dataclasses import asdict, dataclass
 from functools import lru_cache
 from typing import Any
 
 import narwhals as nw
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from isoforest._cells import is_missing
-from isoforest.model.columns import Column, NumberColumn, TimeColumn, category_key
+from isoforest.model.columns import COLUMN_TYPES, Column, NumberColumn, TimeColumn, category_key
 from isoforest.tables.meaning import learn_columns
 from isoforest.tables.partitions import Records
 from isoforest.tables.source import Frame
-from isoforest.tables.values import Series, distinct_cells, read_column
+from isoforest.tables.values import Series, distinct_cells, read_column, read_values
 
 NO_TIME = np.iinfo(np.int64).max  # sorts last
 BLANK = hash("")
 _FARTHEST = 2.5e11  # seconds from 1970 to about the year 9900
+_HOUR = 3_600_000_000
+_WEEK, _MONDAY = 168 * _HOUR, 96 * _HOUR  # 1970 began on a Thursday
+
+
+@dataclass(frozen=True)
+class Plan:
+    """How a log is cut into windows and summarised. A saved model of windows keeps it."""
+
+    length: int  # of a window, in microseconds
+    entity: str | None
+    clock: Column  # reads the time as seconds
+    numbers: list[Column]  # summarised by their mean, least and greatest
+    others: list[str]  # summarised by how many values they have
+
+    @property
+    def columns(self) -> list[str]:
+        """The names of the columns that the log needs."""
+        who = [] if self.entity is None else [self.entity]
+        return [*who, self.clock.name, *(column.name for column in self.numbers), *self.others]
+
+    def to_state(self) -> dict[str, Any]:
+        """Return the plan as JSON values."""
+        clock, *numbers = ({"kind": c.kind, **asdict(c)} for c in (self.clock, *self.numbers))
+        return asdict(self) | {"clock": clock, "numbers": numbers}
+
+    @classmethod
+    def from_state(cls, state: Mapping[str, Any]) -> "Plan":
+        """Rebuild a plan from `to_state`."""
+        stored = map(dict, [state["clock"], *state["numbers"]])
+        clock, *numbers = (COLUMN_TYPES[fields.pop("kind")](**fields) for fields in stored)
+        plan = cls(state["length"], state["entity"], clock, numbers, state["others"])
+        if {*map(type, plan.columns)} != {str} or type(plan.length) is not int or plan.length < 1:
+            raise ValueError("its windows are not valid")
+        return plan
+
+
+def learn_plan(
+    sample: Frame,
+    total_rows: int,
+    length: int,
+    time: str,
+    entity: str | None,
+    ignore: Collection[str],
+    **spelling: Any,
+) -> tuple[Plan, list[str]]:
+    """Return the plan for the log that `sample` is drawn from, and any doubts about spelling."""
+    if entity is not None and not _is_flat(sample.get_column(entity)):
+        raise ValueError(f"column {entity!r} holds lists or records, so it cannot be the entity")
+    skip = {name for name in sample.columns if name in ignore or name == entity} - {time}
+    meaning = learn_columns(sample, total_rows, skip, **spelling)
+    learned = {column.name: column for column in meaning.columns}
+    clock = _choose_clock(sample.get_column(time), learned.pop(time, None))
+    numbers: list[Column] = [c for c in learned.values() if isinstance(c, NumberColumn)]
+    skip |= {time, *(column.name for column in numbers)}
+    others = [n for n in sample.columns if n not in skip and _is_flat(sample.get_column(n))]
+    return Plan(length, entity, clock, numbers, others), meaning.doubts
 
 
 class EventReader:
-    """Turns batches of events into records, having learned their columns from a sample.
+    """Turns batches of events into records.
 
-    A record holds the entity's code, the time in microseconds, the bits of each column in
-    `numbers` as a float, and a 64-bit hash of each column in `others`.
-
-    Attributes
-    ----------
-    doubts : list of str
-        The spellings that nothing settled, and how they were read.
+    A record holds the entity's code, the time and its window's start in microseconds, the bits of
+    each of the plan's `numbers` as a float, and a 64-bit hash of each of its `others`.
     """
 
-    def __init__(
-        self,
-        sample: Frame,
-        total_rows: int,
-        time: str,
-        entity: str | None,
-        ignore: Collection[str],
-        **spelling: Any,
-    ) -> None:
-        skip = {name for name in sample.columns if name in ignore or name == entity} - {time}
-        meaning = learn_columns(sample, total_rows, skip, **spelling)
-        learned = {column.name: column for column in meaning.columns}
-        self._clock = _choose_clock(sample.get_column(time), learned.pop(time, None))
-        self.doubts = meaning.doubts
-        self.numbers = [column for column in learned.values() if isinstance(column, NumberColumn)]
-        skip |= {time, *(column.name for column in self.numbers)}
-        self.others = [
-            n for n in sample.columns if n not in skip and _is_flat(sample.get_column(n))
-        ]
-        if entity is not None and not _is_flat(sample.get_column(entity)):
-            raise ValueError(
-                f"column {entity!r} holds lists or records, so it cannot be the entity"
-            )
+    def __init__(self, plan: Plan, zone: str | None) -> None:
+        self._plan, self._zone = plan, zone
         self._hash = lru_cache(1 << 16, typed=True)(lambda cell: hash(category_key(cell)))
-        self._entity = entity
         self._codes: dict[Any, int] = {}
         self._first_cells: list[Frame] = []  # the first cell of each entity, in its own type
 
     def read(self, batch: Frame) -> Records:
         """Return a record for each row of `batch`."""
-        who = np.zeros(len(batch), np.int64)
-        if self._entity is not None:
-            who = self._entity_codes(batch.get_column(self._entity))
-        numbers = [read_column(column, batch.get_column(column.name)) for column in self.numbers]
-        return np.column_stack(
-            [
-                who,
-                self._times(batch.get_column(self._clock.name)),
-                *(values.view(np.int64) for values in numbers),
-                *(self._hashes(batch.get_column(name)) for name in self.others),
-            ]
-        )
+        plan, who = self._plan, np.zeros(len(batch), np.int64)
+        if plan.entity is not None:
+            who = self._entity_codes(batch.get_column(plan.entity))
+        seconds, *numbers = read_values([plan.clock, *plan.numbers], batch)
+        timed = np.abs(seconds) < _FARTHEST
+        times = np.rint(np.where(timed, seconds, 0) * 1e6).astype(np.int64)
+        starts = window_starts(times, plan.length, self._zone)
+        times[~timed] = starts[~timed] = NO_TIME
+        hashes = [self._hashes(batch.get_column(name)) for name in plan.others]
+        return np.column_stack([who, times, starts, *(x.view(np.int64) for x in numbers), *hashes])
 
     def entity_ranks(self) -> NDArray[np.intp]:
         """Return each code's place among the sorted entities, a blank being last."""
@@ -91,33 +120,46 @@ class EventReader:
         """Return a note if two of the entities read so far may be spellings of one."""
         seen: dict[str, str] = {}
         for key in self._codes:
-            if isinstance(key, str) and (other := seen.setdefault(category_key(key), key)) != key:
+            if isinstance(key, str) and (other := seen.setdefault(key.casefold(), key)) != key:
                 return [
-                    f"{self._entity!r} has values that differ only in spelling, such as {other!r} "
-                    f"and {key!r}: each is taken as an entity of its own"
+                    f"{self._plan.entity!r} has values that differ only by case, such as "
+                    f"{other!r} and {key!r}: each is taken as an entity of its own"
                 ]
         return []
 
     def _entity_codes(self, series: Series) -> NDArray[np.int64]:
         cells, places = distinct_cells(series)
         n_known, known = len(self._codes), self._codes
-        codes = np.array([known.setdefault(_entity_key(cell), len(known)) for cell in cells])[
-            places
-        ]
-        new = np.flatnonzero(codes >= n_known)
-        if len(new):
-            first = new[np.unique(codes[new], return_index=True)[1]]
+        codes = np.array([known.setdefault(_entity_key(cell), len(known)) for cell in cells])
+        codes = codes.take(places)
+        if len(known) > n_known:
+            new, first = np.flatnonzero(codes >= n_known), np.full(len(known) - n_known, len(codes))
+            np.minimum.at(first, codes[new] - n_known, new)
             self._first_cells.append(series[first].to_frame())
         return codes
 
     def _hashes(self, series: Series) -> NDArray[np.int64]:
         cells, places = distinct_cells(series)
-        return np.fromiter(map(self._hash, cells), np.int64, len(cells))[places]
+        return np.fromiter(map(self._hash, cells), np.int64, len(cells)).take(places)
 
-    def _times(self, series: Series) -> NDArray[np.int64]:
-        seconds = read_column(self._clock, series)
-        known = np.abs(seconds) < _FARTHEST
-        return np.where(known, np.rint(np.where(known, seconds, 0) * 1e6).astype(np.int64), NO_TIME)
+
+def window_starts(times: NDArray[np.int64], length: int, zone: str | None) -> NDArray[np.int64]:
+    """Return the start of each time's window, by the clocks of `zone` if there is one."""
+    origin = _MONDAY if length % _WEEK == 0 else 0
+    if zone is None:
+        return (times - origin) // length * length + origin
+    clocks = wall_clock(times, zone)
+    starts = (clocks - origin) // length * length + origin
+    if length <= _HOUR:  # An hour that the clocks repeat is two windows.
+        return times - (clocks - starts)
+    first = np.ones(len(times), bool)  # of two moments at which the clocks show the same
+    return pd.DatetimeIndex(starts.view("M8[us]")).tz_localize(zone, first, "shift_forward").asi8
+
+
+def wall_clock(times: NDArray[np.int64], zone: str) -> NDArray[np.int64]:
+    """Return what the clocks of `zone` show at some times."""
+    moments = pd.DatetimeIndex(times.view("M8[us]"), tz="UTC")
+    return moments.tz_convert(zone).tz_localize(None).asi8
 
 
 def _choose_clock(series: Series, learned: Column | None) -> Column:

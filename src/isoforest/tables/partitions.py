@@ -22,15 +22,17 @@ def partitions(batches: Iterable[tuple[Records, NDArray[np.int64]]], n: int) -> 
         runs = []  # for each batch, the byte at which each part's records start, and the end
         for records, keys in batches:
             # Multiplying by 2^64 / golden ratio spreads keys that are evenly spaced.
-            parts = (keys.view(np.uint64) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(32)) % n
-            order = np.argsort(parts.astype(np.min_scalar_type(n)), kind="stable")  # a radix sort
+            spread = keys.view(np.uint64) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(32)
+            parts = (spread * np.uint64(n) >> np.uint64(32)).astype(np.min_scalar_type(n))
+            order = np.argsort(parts, kind="stable")  # a radix sort
             width = records.shape[1]
             runs.append(file.tell() + 8 * width * np.searchsorted(parts[order], np.arange(n + 1)))
             file.write(records.take(order, axis=0).data)
         for part in range(n):
-            data = bytearray()
-            for starts in runs:
+            sizes = [starts[part + 1] - starts[part] for starts in runs]
+            data = np.empty(sum(sizes), np.uint8)
+            for starts, piece in zip(runs, np.split(data, np.cumsum(sizes[:-1])), strict=True):
                 file.seek(starts[part])
-                data += file.read(starts[part + 1] - starts[part])
-            if data:
-                yield np.frombuffer(data, np.int64).reshape(-1, width)
+                file.readinto(piece)
+            if len(data):
+                yield data.view(np.int64).reshape(-1, width)

@@ -7,6 +7,8 @@ from contextlib import suppress
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from isoforest.tables.values import arrow_cells
+
 # A spreadsheet would run a cell that starts like this, unless it is merely a signed number.
 _FORMULA = r"^(\s*[=+@-]|[\t\r])"
 _HARMLESS = r"^ *(-+|[+-]\p{Sc}?[\d.,'\p{Zs}]*([eE][+-]?\d+)?[%\p{Sc}]? *|-inf|-Infinity)$"
@@ -71,7 +73,7 @@ def _text(column: pa.ChunkedArray) -> pa.Array:
 
 
 def _each(spell: Callable[[object], str], values: pa.Array) -> pa.Array:
-    return pa.array([None if it is None else spell(it) for it in values.to_pylist()], pa.string())
+    return pa.array([None if it is None else spell(it) for it in arrow_cells(values)], pa.string())
 
 
 def _dump(value: object) -> str:

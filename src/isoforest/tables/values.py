@@ -43,12 +43,34 @@ def read_column(
         offsets = np.frombuffer(offsets, np.int64, len(text) + 1, 8 * text.offset)
         column.reader.read_utf8(offsets, np.frombuffer(data or b"", np.uint8), out)
     elif dtype.is_integer() or dtype.is_float():
-        read_cells(column, series.to_numpy(), out)
+        if column.kind == "number":
+            out[:] = series.to_numpy()
+        else:
+            read_cells(column, series.to_numpy(), out)
     elif dtype in (nw.Datetime, nw.Date) and column.kind == "time":
         np.divide(series.dt.timestamp("us").to_numpy(), 1e6, out)
     else:
-        read_cells(column, series.to_list(), out)
+        read_cells(column, cells_of(series), out)
     return out
+
+
+def cells_of(series: Series) -> list[Any]:
+    """Return a column's cells as Python values, a blank as None."""
+    if series.implementation.is_pyarrow():
+        return arrow_cells(series.to_arrow())
+    blanks = series.is_null().to_list()
+    return [None if blank else cell for cell, blank in zip(series.to_list(), blanks, strict=True)]
+
+
+def arrow_cells(array: Any) -> list[Any]:
+    """Return an Arrow array as Python values, with text for a time that Python cannot hold."""
+    try:
+        return array.to_pylist()
+    except (OverflowError, ValueError):  # past the year 9999, or finer than a microsecond
+        if len(array) > 1:
+            half = len(array) // 2
+            return arrow_cells(array[:half]) + arrow_cells(array[half:])
+        return [" ".join(array.to_string().split())[2:-2]]  # without its brackets
 
 
 def distinct_cells(series: Series) -> tuple[list[Any], NDArray[np.integer[Any]]]:
@@ -56,9 +78,9 @@ def distinct_cells(series: Series) -> tuple[list[Any], NDArray[np.integer[Any]]]
     array = None if series.dtype.is_nested() else _arrow(series)
     if array is not None and not hasattr(array, "storage"):  # as pandas' intervals have
         coded = array.dictionary_encode(null_encoding="encode")
-        return coded.dictionary.to_pylist(), coded.indices.to_numpy()
+        return arrow_cells(coded.dictionary), coded.indices.to_numpy()
     # By their text, since a cell may be unhashable, or a NaN that differs from every other.
-    cells = series.to_list()
+    cells = cells_of(series)
     seen: dict[str, tuple[int, Any]] = {}
     places = [seen.setdefault(repr(cell), (len(seen), cell))[0] for cell in cells]
     return [cell for _, cell in seen.values()], np.array(places, np.intp)

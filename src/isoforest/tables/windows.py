@@ -4,16 +4,18 @@ import re
 import warnings
 from collections.abc import Collection, Iterator
 from datetime import timedelta
+from itertools import chain
 from typing import Any
 
 import narwhals as nw
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
-from isoforest.tables.events import BLANK, NO_TIME, EventReader
+from isoforest.tables.events import BLANK, NO_TIME, EventReader, Plan, learn_plan, wall_clock
 from isoforest.tables.partitions import Records, partitions
 from isoforest.tables.sampling import sample_rows
-from isoforest.tables.source import open_table
+from isoforest.tables.source import Frame, Source, open_table
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
@@ -50,8 +52,9 @@ def windows(
     time : str
         The column that says when: timestamps, their text, or Unix times.
     every : str or timedelta
-        The length of a window, such as "30s", "5m", "1h" or "1d". Windows start at multiples of
-        it from 1970-01-01 UTC, and include their start but not their end.
+        The length of a window, such as "30s", "5m", "1h" or "1d". Days start at midnight and
+        weeks on Monday, in the time column's zone if its type has one. A window includes its
+        start but not its end.
     entity : str, optional
         The column that says who. Without it, each window has one row.
     ignore : collection of str
@@ -71,45 +74,80 @@ def windows(
         counts the empty windows just before this one. Events with no readable time are counted
         under a blank window.
     """
-    length = _microseconds(every)
     source = open_table(events)
+    table, _, notes = learn_windows(
+        source, time, every, entity, ignore, day_first=day_first, decimal=decimal
+    )
+    for note in notes + ([] if source is events else source.notes):
+        warnings.warn(note, stacklevel=2)
+    return table.to_native()
+
+
+def learn_windows(
+    source: Source,
+    time: str,
+    every: str | timedelta,
+    entity: str | None,
+    ignore: Collection[str] = (),
+    **spelling: Any,
+) -> tuple[Frame, Plan, list[str]]:
+    """Return a log's windows, the plan that makes the like of them from another, and notes."""
+    length = microseconds(every)
     ignore = [ignore] if isinstance(ignore, str) else ignore
     for name in (time, entity, *ignore):
         if name is not None and name not in source.columns:
             raise ValueError(f"{source.name} has no column {name!r}: it has {source.columns}")
     if entity == time:
         raise ValueError(f"column {time!r} cannot be both the entity and the time")
-
     sample, n_events = sample_rows(source, _SAMPLE_ROWS, seed=0)
-    reader = EventReader(
-        sample, n_events, time, entity, ignore, day_first=day_first, decimal=decimal
-    )
-    names = _column_names(reader, entity)
+    plan, doubts = learn_plan(sample, n_events, length, time, entity, ignore, **spelling)
+    table, notes = make_windows(source.batches(), n_events, plan)
+    return table, plan, doubts + notes
+
+
+def make_windows(batches: Iterator[Frame], n_events: int, plan: Plan) -> tuple[Frame, list[str]]:
+    """Return the windows of a log of `n_events` rows, and notes on them."""
+    names, first = _column_names(plan), next(batches)
+    zone = getattr(first.schema[plan.clock.name], "time_zone", None)
+    reader = EventReader(plan, zone)
     keyed = (
-        (records, records[:, 0] * 1_000_003 + records[:, 1] // length)
-        for records in map(reader.read, source.batches())
+        (records, records[:, 0] * 1_000_003 + records[:, 2] // plan.length)
+        for records in map(reader.read, chain([first], batches))
     )
-    n_parts = -(-n_events * len(source.columns) // _PART_CELLS)
-    parts = [list(_summarise(part, length, reader)) for part in partitions(keyed, n_parts)]
+    n_parts = -(-n_events * len(plan.columns) // _PART_CELLS)
+    parts = [list(_summarise(part, len(plan.numbers))) for part in partitions(keyed, n_parts)]
     who, start, *measures = map(np.concatenate, zip(*parts, strict=True))
     parts.clear()
-    for note in reader.doubts + reader.entity_doubts() + ([] if source is events else source.notes):
-        warnings.warn(note, stacklevel=2)
 
-    order = np.argsort(start) if entity is None else np.lexsort((reader.entity_ranks()[who], start))
-    timed = start[order] != NO_TIME
-    columns = [np.where(timed, start[order].view("M8[us]"), np.datetime64("NaT", "us"))]
+    alone = plan.entity is None
+    order = np.argsort(start) if alone else np.lexsort((reader.entity_ranks()[who], start))
+    start = start[order]
+    timed = start != NO_TIME
+    columns = [np.where(timed, start.view("M8[us]"), np.datetime64("NaT", "us"))]
     columns += [values[order] for values in measures]
-    if entity is None:
-        columns.append(np.where(timed, np.append(0, np.diff(start[order] // length) - 1), 0))
-    table = nw.from_dict(dict(zip(names, columns, strict=True)), backend=sample.implementation)
+    if alone:
+        columns.append(np.zeros(len(start), np.int64))
+        columns[-1][1 : timed.sum()] = _steps(start[timed], plan.length, zone) - 1
+    table = nw.from_dict(dict(zip(names, columns, strict=True)), backend=first.implementation)
     table = table.with_columns(nw.selectors.by_dtype(nw.Float64).fill_nan(None))
-    if entity is not None:
+    if zone is not None:
+        table = table.with_columns(
+            nw.col("window").dt.replace_time_zone("UTC").dt.convert_time_zone(zone)
+        )
+    if not alone:
         table = reader.entities(who[order]).with_columns(table.iter_columns())
-    return table.to_native()
+    return table, reader.entity_doubts()
 
 
-def _microseconds(every: str | timedelta) -> int:
+def _steps(starts: Ints, length: int, zone: str | None) -> Ints:
+    """Return how many windows each start is after the one before, by the clock or in fact."""
+    steps = np.diff(starts)
+    if zone is not None:  # A change of the clocks is no outage, whichever way it goes.
+        steps = np.minimum(steps, np.diff(wall_clock(starts, zone)))
+    return np.maximum((steps + length // 2) // length, 1)
+
+
+def microseconds(every: str | timedelta) -> int:
     """Return the length of a window."""
     if isinstance(every, str):
         for unit, spellings in _UNITS.items():
@@ -123,22 +161,23 @@ def _microseconds(every: str | timedelta) -> int:
     return every // timedelta(microseconds=1)
 
 
-def _column_names(reader: EventReader, entity: str | None) -> list[str]:
+def _column_names(plan: Plan) -> list[str]:
     """Return the names of the result's columns after the entity."""
-    names = ["window", "events", "gap_mean", "gap_std"]
-    names += [f"{c.name}_{measure}" for c in reader.numbers for measure in ("mean", "min", "max")]
-    names += [f"{name}_distinct" for name in reader.others]
+    entity, names = plan.entity, ["window", "events", "gap_mean", "gap_std"]
+    names += [f"{c.name}_{measure}" for c in plan.numbers for measure in ("mean", "min", "max")]
+    names += [f"{name}_distinct" for name in plan.others]
     for name in (entity, "gap_mean"):
         if [entity, *names].count(name) > 1:
             raise ValueError(f"two columns of the result would be named {name!r}: rename the log's")
     return [*names, "empty_before"] if entity is None else names
 
 
-def _summarise(records: Records, length: int, reader: EventReader) -> Iterator[NDArray[Any]]:
+def _summarise(records: Records, n_numbers: int) -> Iterator[NDArray[Any]]:
     """Yield each group's entity and start, and then its measures."""
-    order = np.lexsort((records[:, 1], records[:, 0]))
-    who, times = records[order, 0], records[order, 1]
-    start = np.where(times == NO_TIME, NO_TIME, times - times % length)
+    # By entity and then time. Sorting the two in one integer is far quicker than `lexsort`.
+    by_time = np.argsort(records[:, 1], kind="stable")
+    order = by_time[np.sort(records[:, 0][by_time] << 32 | np.arange(len(records))) & 0xFFFFFFFF]
+    who, times, start, *columns = records.take(order, axis=0).T.copy()
     is_head = np.append(True, (who[1:] != who[:-1]) | (start[1:] != start[:-1]))
     heads = np.flatnonzero(is_head)
     groups, counts = np.cumsum(is_head) - 1, np.diff(heads, append=len(order))
@@ -149,15 +188,14 @@ def _summarise(records: Records, length: int, reader: EventReader) -> Iterator[N
     yield mean_gaps / 1e6
     yield np.sqrt(_means((gaps - mean_gaps[groups]) ** 2, heads)) / 1e6
 
-    first_other = 2 + len(reader.numbers)
-    for column in records.T[2:first_other]:
-        values = column[order].view(np.float64)
+    for column in columns[:n_numbers]:
+        values = column.view(np.float64)
         values[np.isinf(values)] = np.nan
         yield _means(values, heads)
         yield np.fmin.reduceat(values, heads)
         yield np.fmax.reduceat(values, heads)
-    for column in records.T[first_other:]:
-        yield _count_distinct(column[order], groups)
+    for column in columns[n_numbers:]:
+        yield _count_distinct(column, groups)
 
 
 def _means(values: Floats, heads: NDArray[np.intp]) -> Floats:
@@ -169,7 +207,7 @@ def _means(values: Floats, heads: NDArray[np.intp]) -> Floats:
 
 def _count_distinct(hashes: Ints, groups: Ints) -> NDArray[np.intp]:
     """Return how many different values, other than the blank, each group has."""
-    distinct, codes = np.unique(hashes, return_inverse=True)
+    codes, distinct = pd.factorize(hashes)
     pairs = np.sort((groups * len(distinct) + codes)[hashes != BLANK])
     pairs = pairs[np.diff(pairs, prepend=-1) > 0]
     return np.bincount(pairs // len(distinct), minlength=groups[-1] + 1)
