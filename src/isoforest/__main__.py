@@ -12,6 +12,7 @@ def main() -> None:
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
     # A thread between two kernel calls would otherwise idle for 5 ms while another writes reasons.
     sys.setswitchinterval(2e-4)
+    sys.unraisablehook = _report_unraisable
     try:
         with needs("cli"):
             from isoforest.cli.app import app
@@ -19,6 +20,12 @@ def main() -> None:
             app(prog_name="isoforest")
     except MissingExtraError as error:
         sys.exit(f"error: {error}")
+
+
+def _report_unraisable(report: "sys.UnraisableHookArgs") -> None:
+    # Arrow prints a traceback for a ragged row that is not UTF-8, and then raises a proper error.
+    if not isinstance(report.exc_value, UnicodeDecodeError):
+        sys.__unraisablehook__(report)
 
 
 if __name__ == "__main__":

@@ -1,8 +1,12 @@
+import errno
 import json
 import re
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 import isoforest
@@ -125,7 +129,10 @@ def test_text_cannot_command_the_terminal_or_the_page(run, folder, sales):
         ("sales.csv --ignore wieght", 1, 'did you mean "weight"'),
         ("sales.csv --label colour", 1, "the columns are id, at"),
         ("sales.csv -o ./sales.csv", 1, "it is an input"),
-        ("sales.csv --report link.csv", 1, "it is an input"),
+        ("sales.csv --save link.csv", 1, "it is an input"),
+        ("sales.csv --report a.csv", 1, "must end in .html"),
+        ("sales.csv --sheet Sales", 1, "not a workbook"),
+        ("sales.csv --time at --every 100w", 1, "just 1 window"),
         ("sales.csv -o a.csv --save a.csv", 1, "two outputs"),
         (". -o a.csv", 1, "folder that is being read"),
         ("sales.csv -o a.csv --report nowhere/a.html", 1, "does not exist"),
@@ -150,3 +157,48 @@ def test_real_taxi_rides(run, shared):
     result = run(["detect", str(shared / "data/tables/taxis.csv"), "--top", "10"])
     assert "in 6,433 rows" in result.stdout
     assert len(shown_rows(result)) == 10
+
+
+@pytest.mark.parametrize("link", [Path.symlink_to, Path.hardlink_to])
+def test_a_file_linked_from_the_folder_being_read_is_an_input(run, folder, link):
+    (folder / "parts").mkdir()
+    link(folder / "parts" / "1.csv", folder / "sales.csv")
+    assert "it is an input" in run("detect parts -o sales.csv", status=1).stderr
+
+
+def test_a_model_can_be_saved_again_beside_the_files_it_is_of(run):
+    for _ in range(2):
+        run("detect . --save sales.isf")
+
+
+def test_a_failed_run_leaves_the_earlier_model(run, folder, monkeypatch):
+    def fail(report):
+        raise OSError(errno.ENOSPC, "full")
+
+    monkeypatch.setattr("isoforest.report.page.render_page", fail)
+    (folder / "a.isf").write_text("earlier")
+    result = run("detect sales.csv --save a.isf --report a.html -o a.csv", status=1)
+    assert result.stderr.startswith("error: cannot write a.html")
+    assert sorted(file.name for file in folder.iterdir()) == ["a.isf", "sales.csv"]
+    assert (folder / "a.isf").read_text() == "earlier"
+
+
+def test_a_time_that_python_cannot_hold_is_found_and_written(run, folder):
+    seconds = 1_700_000_000 + 3600 * np.arange(200)
+    seconds[50] *= 1000
+    pq.write_table(pa.table({"at": pa.array(seconds, pa.timestamp("s"))}), "far.parquet")
+    assert shown_rows(run("detect far.parquet -o far.csv"))[0] == 51
+    assert len(pd.read_csv("far.csv")) == 200
+
+
+def test_pandas_gets_back_its_index_and_types(run, sales):
+    table = sales.set_index("id").assign(long=pd.array([None, *range(2**60, 2**60 + 599)], "Int64"))
+    table.to_parquet("in.parquet")
+    run("detect in.parquet -o out.parquet")
+    pd.testing.assert_frame_equal(pd.read_parquet("out.parquet").drop(columns=ADDED), table)
+
+
+def test_a_column_of_the_windows_can_be_ignored(run):
+    shown = run("detect sales.csv --time at --every 1d --ignore unit_price_max --ignore weight")
+    assert "unit_price_mean" in shown.stdout
+    assert not re.search("unit_price_max|weight", shown.stdout)

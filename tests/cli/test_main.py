@@ -8,9 +8,10 @@ import pytest
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals and limits")
 
 
-def main(before, *arguments):
+def main(before, *arguments, **settings):
     code = f"import sys\n{before}\nfrom isoforest.__main__ import main; main()"
-    return subprocess.run([sys.executable, "-c", code, *arguments], capture_output=True, text=True)
+    command = [sys.executable, "-c", code, *arguments]
+    return subprocess.run(command, capture_output=True, text=True, **settings)
 
 
 def test_help_needs_no_slow_import():
@@ -47,3 +48,20 @@ def test_a_killed_run_leaves_no_output(folder, name, status):
     assert (done.returncode, done.stderr.strip()) == (status, "")
     left = [file.suffix for file in folder.iterdir() if file.name != "sales.csv"]
     assert left == ([".partial"] if name == "SIGKILL" else [])
+
+
+def test_a_run_loads_neither_pandas_nor_scikit_learn(folder):
+    check = "import atexit; atexit.register(lambda: print({'pandas', 'sklearn'} & {*sys.modules}))"
+    done = main(check, "detect", "sales.csv", "-o", "out.csv")
+    assert (done.returncode, done.stdout.splitlines()[-1]) == (0, "set()")
+
+
+def test_a_file_on_standard_input_is_not_written_over(folder):
+    with (folder / "sales.csv").open() as file:
+        assert "it is an input" in main("", "detect", "-", "-o", "sales.csv", stdin=file).stderr
+
+
+def test_a_late_ragged_row_in_another_encoding_gives_one_line(folder):
+    (folder / "late.csv").write_bytes(b"a,b\n" + b"1,2\n" * 600_000 + "© us\n".encode("cp1252"))
+    (line,) = main("", "detect", "late.csv").stderr.splitlines()
+    assert "--encoding" in line

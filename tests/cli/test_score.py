@@ -83,3 +83,23 @@ def test_each_line_is_answered_before_the_next_is_sent(lines):
             process.stdin.write(lines[row])
             assert json.loads(process.stdout.readline())["is_outlier"] == (row == 77)
     assert process.returncode == 0
+
+
+def test_a_model_of_windows_makes_them_as_it_did(run, sales):
+    at = pd.to_datetime(sales["at"]).dt.strftime("%d/%m/%Y %H:%M")
+    log = sales.assign(at=at)
+    log.to_csv("log.csv", index=False)
+    run("detect log.csv --entity shop --time at --every 1d --save w.isf -o all.csv")
+    # On their own, these two days could as well be the third of January and of February.
+    log[:48].rename(columns=str.upper).to_csv("new.csv", index=False)
+    for options in "", "--entity shop --time at --every 24h":
+        run(f"score w.isf new.csv -o new-windows.csv {options}")
+        assert pd.read_csv("new-windows.csv").equals(pd.read_csv("all.csv", nrows=4))
+    for options in "--entity shop --time at --every 1h", "--time at --every 1d":
+        refusal = run(f"score w.isf new.csv {options}", status=1).stderr
+        assert "--entity shop --time at --every 1d" in refusal
+    run("score w.isf all.csv -o again.csv")
+    assert (
+        scores("again.csv")
+        == pd.read_csv("again.csv", dtype=str)["anomaly_score_2"].map(float).tolist()
+    )

@@ -205,3 +205,26 @@ def test_daily_windows_of_taxi_rides_surface_the_labelled_events(shared):
     assert len(events) == 5
     for start, end in np.array(events, "M8[us]").astype("M8[D]"):
         assert np.any((start <= days) & (days <= end)), start
+
+
+@pytest.mark.parametrize("convert", [pd.DataFrame, pl.from_pandas, pa.table])
+@pytest.mark.parametrize(
+    ("first", "every", "hours"),
+    [
+        ("2024-03-30", "1d", [24, 23, 24]),
+        ("2024-10-26", "1d", [24, 25, 24]),
+        ("2024-03-31", "1h", [1] * 5),
+        ("2024-10-27", "1h", [1] * 5),
+        ("2024-03-31", "2h", [2, 1, 2]),
+        ("2024-10-27", "2h", [2, 3, 2]),
+        ("2024-10-21", "1w", [169, 168]),
+    ],
+)
+def test_windows_follow_the_clocks_of_the_times_zone(convert, first, every, hours):
+    at = pd.date_range(first, periods=2 * sum(hours), freq="30min", tz="Europe/Paris")
+    table = nw.from_native(windows(convert(pd.DataFrame({"at": at})), time="at", every=every))
+    assert table.schema["window"].time_zone == "Europe/Paris"
+    assert table["events"].to_list() == [2 * n for n in hours]
+    starts = at[2 * np.cumsum([0, *hours[:-1]])]
+    assert [it.timestamp() for it in table["window"].to_list()] == [it.timestamp() for it in starts]
+    assert not table["empty_before"].sum()

@@ -11,6 +11,7 @@ from typer import Argument, Option
 
 import isoforest
 from isoforest.cli.options import Fitting, Keep, Reading, Writing
+from isoforest.cli.startup import spare_pandas
 from isoforest.cli.terminal import complain
 
 FAILED, FOUND = 1, 3  # Typer exits with 2 for a wrong option and with 130 for Ctrl-C.
@@ -44,9 +45,10 @@ def _option(metavar: str, help: str, *names: str, **settings: Any) -> Any:
 
 
 def _method(name: str) -> str:
-    if name.lower() not in METHODS:
+    name = name.lower().replace("_", "-")
+    if name not in METHODS:
         raise typer.BadParameter(f"choose from {', '.join(METHODS)}.")
-    return name.lower()
+    return name
 
 
 def _share(text: str) -> float | str:
@@ -173,6 +175,7 @@ def detect(
     writing = Writing(top, output, keep, report, save)
     writing.require_output()
     with _reporting_mistakes():
+        spare_pandas()
         from isoforest.cli import jobs
 
         n_outliers = jobs.detect(reading, fitting, writing)
@@ -200,8 +203,9 @@ def score(
 ) -> None:
     """Score new rows with a saved model.
 
-    Columns are matched by name, in any order. If FILE is -, each line of JSON on standard input
-    is answered at once on standard output; a bad line is reported, and the stream goes on.
+    Columns are matched by name, in any order, and a model of windows makes them as it did before.
+    If FILE is -, each line of JSON on standard input is answered at once on standard output; a bad
+    line is reported, and the stream goes on.
 
     \b
     isoforest score orders.isf new-orders.csv --output scored.csv
@@ -209,9 +213,10 @@ def score(
     """
     reading = Reading(file, sheet, header_row, encoding, entity, time, every)
     writing = Writing(top, output, keep, report)
-    if not reading.from_stdin:
+    if not reading.is_stream:
         writing.require_output()
     with _reporting_mistakes():
+        spare_pandas()
         from isoforest.cli import jobs
 
         n_outliers = jobs.score(model, reading, writing)

@@ -30,5 +30,10 @@ def match_columns(names: Sequence[str], columns: Collection[str]) -> dict[str, s
     return matches
 
 
+def renames(names: Sequence[str], columns: Collection[str]) -> dict[str, str]:
+    """Return the name, of `names`, that each column spelled another way should take."""
+    return {column: it for it, column in match_columns(names, columns).items() if column != it}
+
+
 def _plain(name: str) -> str:
     return re.sub(r"[\s_-]", "", normalize("NFKC", name).casefold())

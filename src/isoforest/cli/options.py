@@ -30,6 +30,11 @@ class Reading:
     def from_stdin(self) -> bool:
         return str(self.file) == "-"
 
+    @property
+    def is_stream(self) -> bool:
+        """Whether `score` answers each line as it comes."""
+        return self.from_stdin and not self.time
+
 
 @dataclass(frozen=True)
 class Fitting:

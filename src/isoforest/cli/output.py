@@ -1,8 +1,11 @@
 """The file of scored rows, and the checks that keep any output off the input."""
 
+import os
 import sys
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import partial
+from io import UnsupportedOperation
 from itertools import chain, compress, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -15,6 +18,7 @@ from numpy.typing import NDArray
 from isoforest.cli.options import Keep, Writing
 from isoforest.detection import Scored
 from isoforest.tables.reading import FileSource
+from isoforest.tables.reading.files import find_files, is_table
 from isoforest.tables.reading.json_lines import JsonLinesReader
 from isoforest.tables.reading.reader import format_suffix, unique_names
 from isoforest.tables.source import Frame, Source, open_table
@@ -26,19 +30,29 @@ def check_paths(inputs: Sequence[Path], writing: Writing) -> None:
     """Refuse, before any work is done, outputs that cannot be written or would replace an input."""
     if writing.output:
         output_suffix(writing.output)
-    taken = {path.expanduser().resolve(): "it is an input" for path in inputs}
+    if writing.report and writing.report.suffix.lower() not in (".html", ".htm"):
+        raise ValueError(f"cannot write {writing.report}: a report's name must end in .html")
+    paths = [path.resolve() for path in inputs if str(path) != "-"]
+    folders = [path for path in paths if path.is_dir()]
+    files = [*paths, *(file for folder in folders for file in find_files(folder)[0])]
+    read = [file.stat() for file in files if file.exists()]
+    if len(paths) < len(inputs):
+        with suppress(UnsupportedOperation):
+            read.append(os.fstat(sys.stdin.fileno()))
+    taken = set()
     for output in filter(None, [writing.output, writing.report, writing.save]):
         target = output.resolve()
-        for other, why in taken.items():
-            if target == other or (target.exists() and other.exists() and target.samefile(other)):
-                raise ValueError(f"will not write over {output}: {why}")
-            if target.is_relative_to(other) and (target.exists() or output == writing.output):
-                raise ValueError(f"will not write {output} in the folder that is being read")
+        if target.exists() and any(map(partial(os.path.samestat, target.stat()), read)):
+            raise ValueError(f"will not write over {output}: it is an input")
+        if target in taken:
+            raise ValueError(f"will not write over {output}: it is named for two outputs")
+        if is_table(target) and any(map(target.is_relative_to, folders)):
+            raise ValueError(f"will not write {output} in the folder that is being read")
         if not target.parent.is_dir():
             raise ValueError(f"cannot write {output}: the folder {target.parent} does not exist")
         if target.is_dir():
             raise ValueError(f"cannot write {output}: it is a folder")
-        taken[target] = "it is named for two outputs"
+        taken.add(target)
 
 
 @contextmanager

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from isoforest._threads import run_chunks, thread_count
+from isoforest._threads import run_chunks
 from isoforest.detection.methods import ByClass
 from isoforest.model.table import SAVABLE, TableModel
 from isoforest.tables.reasons import Reasons, write_class_reasons, write_reasons
@@ -46,18 +46,18 @@ class Scored:
 
 
 def score_batches(
-    model: TableModel, batches: Iterable[Frame], n_jobs: int | None = -1, *, reasons: bool = True
+    model: TableModel, batches: Iterable[Frame], renames: dict[str, str], reasons: bool
 ) -> Iterator[tuple[Frame, Scored]]:
-    """Yield each batch in turn with its verdict.
+    """Yield each batch in turn with its verdict. `renames` gives columns the model's names.
 
     Two are worked on at once, so that the kernels keep the other cores busy while Python writes
     reasons. Slow methods stay on the caller's thread, where Ctrl-C reaches them.
     """
 
     def score(batch: Frame) -> tuple[Frame, Scored]:
-        return batch, score_batch(model, batch, n_jobs, reasons=reasons)
+        return batch, score_batch(model, batch.rename(renames), reasons=reasons)
 
-    if model.method not in SAVABLE or thread_count(n_jobs) == 1:
+    if model.method not in SAVABLE:
         yield from map(score, batches)
         return
     with ThreadPoolExecutor(2) as threads:

@@ -7,21 +7,19 @@ from typing import Any
 
 import narwhals as nw
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 from isoforest._cells import is_missing
 from isoforest.model.columns import COLUMN_TYPES, Column, NumberColumn, TimeColumn, category_key
 from isoforest.tables.meaning import learn_columns
 from isoforest.tables.partitions import Records
+from isoforest.tables.periods import window_starts
 from isoforest.tables.source import Frame
 from isoforest.tables.values import Series, distinct_cells, read_column, read_values
 
 NO_TIME = np.iinfo(np.int64).max  # sorts last
 BLANK = hash("")
 _FARTHEST = 2.5e11  # seconds from 1970 to about the year 9900
-_HOUR = 3_600_000_000
-_WEEK, _MONDAY = 168 * _HOUR, 96 * _HOUR  # 1970 began on a Thursday
 
 
 @dataclass(frozen=True)
@@ -141,25 +139,6 @@ class EventReader:
     def _hashes(self, series: Series) -> NDArray[np.int64]:
         cells, places = distinct_cells(series)
         return np.fromiter(map(self._hash, cells), np.int64, len(cells)).take(places)
-
-
-def window_starts(times: NDArray[np.int64], length: int, zone: str | None) -> NDArray[np.int64]:
-    """Return the start of each time's window, by the clocks of `zone` if there is one."""
-    origin = _MONDAY if length % _WEEK == 0 else 0
-    if zone is None:
-        return (times - origin) // length * length + origin
-    clocks = wall_clock(times, zone)
-    starts = (clocks - origin) // length * length + origin
-    if length <= _HOUR:  # An hour that the clocks repeat is two windows.
-        return times - (clocks - starts)
-    first = np.ones(len(times), bool)  # of two moments at which the clocks show the same
-    return pd.DatetimeIndex(starts.view("M8[us]")).tz_localize(zone, first, "shift_forward").asi8
-
-
-def wall_clock(times: NDArray[np.int64], zone: str) -> NDArray[np.int64]:
-    """Return what the clocks of `zone` show at some times."""
-    moments = pd.DatetimeIndex(times.view("M8[us]"), tz="UTC")
-    return moments.tz_convert(zone).tz_localize(None).asi8
 
 
 def _choose_clock(series: Series, learned: Column | None) -> Column:

@@ -33,6 +33,6 @@ def partitions(batches: Iterable[tuple[Records, NDArray[np.int64]]], n: int) -> 
             data = np.empty(sum(sizes), np.uint8)
             for starts, piece in zip(runs, np.split(data, np.cumsum(sizes[:-1])), strict=True):
                 file.seek(starts[part])
-                file.readinto(piece)
+                file.readinto(piece.data)
             if len(data):
                 yield data.view(np.int64).reshape(-1, width)

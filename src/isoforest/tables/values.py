@@ -70,7 +70,8 @@ def arrow_cells(array: Any) -> list[Any]:
         if len(array) > 1:
             half = len(array) // 2
             return arrow_cells(array[:half]) + arrow_cells(array[half:])
-        return [" ".join(array.to_string().split())[2:-2]]  # without its brackets
+        text = " ".join(array.to_string().split())[2:-2]  # without its brackets
+        return [f"{text} {array.type.unit}" if str(array.type).startswith("duration") else text]
 
 
 def distinct_cells(series: Series) -> tuple[list[Any], NDArray[np.integer[Any]]]:

@@ -1,6 +1,5 @@
 """An event log as one row for each entity and window of time."""
 
-import re
 import warnings
 from collections.abc import Collection, Iterator
 from datetime import timedelta
@@ -9,11 +8,11 @@ from typing import Any
 
 import narwhals as nw
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
-from isoforest.tables.events import BLANK, NO_TIME, EventReader, Plan, learn_plan, wall_clock
+from isoforest.tables.events import BLANK, NO_TIME, EventReader, Plan, learn_plan
 from isoforest.tables.partitions import Records, partitions
+from isoforest.tables.periods import count_skipped, microseconds
 from isoforest.tables.sampling import sample_rows
 from isoforest.tables.source import Frame, Source, open_table
 
@@ -22,15 +21,6 @@ Ints = NDArray[np.int64]
 
 _SAMPLE_ROWS = 10_000
 _PART_CELLS = 1 << 20  # of the log, summarised at a time
-_UNITS = {
-    "milliseconds": "ms|milliseconds?",
-    "seconds": "s|secs?|seconds?",
-    "minutes": "(?-i:m)|mins?|minutes?",  # "M" is a month to many
-    "hours": "h|hrs?|hours?",
-    "days": "d|days?",
-    "weeks": "w|weeks?",
-}
-_LONGEST = timedelta(days=36_525)
 
 
 def windows(
@@ -127,7 +117,7 @@ def make_windows(batches: Iterator[Frame], n_events: int, plan: Plan) -> tuple[F
     columns += [values[order] for values in measures]
     if alone:
         columns.append(np.zeros(len(start), np.int64))
-        columns[-1][1 : timed.sum()] = _steps(start[timed], plan.length, zone) - 1
+        columns[-1][1 : timed.sum()] = count_skipped(start[timed], plan.length, zone)
     table = nw.from_dict(dict(zip(names, columns, strict=True)), backend=first.implementation)
     table = table.with_columns(nw.selectors.by_dtype(nw.Float64).fill_nan(None))
     if zone is not None:
@@ -137,28 +127,6 @@ def make_windows(batches: Iterator[Frame], n_events: int, plan: Plan) -> tuple[F
     if not alone:
         table = reader.entities(who[order]).with_columns(table.iter_columns())
     return table, reader.entity_doubts()
-
-
-def _steps(starts: Ints, length: int, zone: str | None) -> Ints:
-    """Return how many windows each start is after the one before, by the clock or in fact."""
-    steps = np.diff(starts)
-    if zone is not None:  # A change of the clocks is no outage, whichever way it goes.
-        steps = np.minimum(steps, np.diff(wall_clock(starts, zone)))
-    return np.maximum((steps + length // 2) // length, 1)
-
-
-def microseconds(every: str | timedelta) -> int:
-    """Return the length of a window."""
-    if isinstance(every, str):
-        for unit, spellings in _UNITS.items():
-            if found := re.fullmatch(rf"\s*(\d{{1,8}}(\.\d+)?)\s*({spellings})\s*", every, re.I):
-                every = timedelta(**{unit: float(found[1])})
-                break
-    if not isinstance(every, timedelta):
-        raise ValueError(f"every must be a length of time such as 30s, 5m, 1h or 1d, not {every!r}")
-    if not timedelta(microseconds=1) <= every <= _LONGEST:
-        raise ValueError(f"every must be between a microsecond and 100 years, not {every}")
-    return every // timedelta(microseconds=1)
 
 
 def _column_names(plan: Plan) -> list[str]:
@@ -207,6 +175,8 @@ def _means(values: Floats, heads: NDArray[np.intp]) -> Floats:
 
 def _count_distinct(hashes: Ints, groups: Ints) -> NDArray[np.intp]:
     """Return how many different values, other than the blank, each group has."""
+    import pandas as pd  # which takes longer than a small table does
+
     codes, distinct = pd.factorize(hashes)
     pairs = np.sort((groups * len(distinct) + codes)[hashes != BLANK])
     pairs = pairs[np.diff(pairs, prepend=-1) > 0]

@@ -1,6 +1,5 @@
 """Writing batches of rows to a file, which appears whole or not at all."""
 
-import errno
 import os
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -58,13 +57,8 @@ def open_writer(path: str | os.PathLike[str]) -> Iterator[Callable[[Frame], None
 def open_output(path: Path) -> Iterator[pa.NativeFile]:
     """Yield a stream of bytes that becomes `path` on success, compressed if its name says so."""
     compression = COMPRESSIONS.get(path.suffix.lower())
-    try:
-        with atomic_path(path) as scratch, pa.output_stream(str(scratch), compression) as sink:
-            yield sink
-    except OSError as error:
-        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EACCES, errno.EROFS):
-            raise
-        raise OSError(f"cannot write {path}: {os.strerror(error.errno)}") from error
+    with atomic_path(path) as scratch, pa.output_stream(str(scratch), compression) as sink:
+        yield sink
 
 
 def _start(sink: pa.NativeFile, suffix: str, first: pa.Table, stack: ExitStack) -> Write:

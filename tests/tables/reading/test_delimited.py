@@ -84,6 +84,15 @@ def test_an_odd_first_or_last_row_is_still_data(read, row):
         ("0,1,2\n5,3,1\n4,4,2\n", ["0", "1", "2"], ["5", "3", "1"]),
         ("land,2020,2021\nA,5,3\nB,4,4\n", ["land", "2020", "2021"], ["A", "5", "3"]),
         ("land,2023\nA,5\nB,4\n", ["land", "2023"], ["A", "5"]),
+        ("name,n\nAnn,0\nBob,4\nCy,7\n", ["name", "n"], ["Ann", "0"]),
+        ("name,n\nAnn,1999\nBob,4\nCy,7\n", ["name", "n"], ["Ann", "1999"]),
+        ("Sales,,\nland,2020,2021\nA,5,3\nB,4,4\n", ["land", "2020", "2021"], ["A", "5", "3"]),
+        ('"a" "b"\n"1" "x y" 2\n"2" NA 3\n', ["column_1", "a", "b"], ["1", "x y", "2"]),
+        ("a b c\nx 1.5 2\ny 2.5 3\n", ["a", "b", "c"], ["x", "1.5", "2"]),
+        ("price\n" + "1 234\n" * 20, ["price"], ["1 234"]),
+        ("date of birth\n1 May 1990\n2 June 1991\n", ["date of birth"], ["1 May 1990"]),
+        ('a,b\n"\\"x\\", C:\\t",1\ny,2\n', ["a", "b"], ['"x", C:\\t', "1"]),
+        ('a,b\n"C:\\",1\n"D:\\",2\n', ["a", "b"], ["C:\\", "1"]),
         ("land,2020-01-01\nA,5\nB,4\n", ["land", "2020-01-01"], ["A", "5"]),
         (",a\n0,5\n1,4\n", ["column_1", "a"], ["0", "5"]),
         ('"a","b"\n"1",5,6\n"2",4,3\n', ["column_1", "a", "b"], ["1", "5", "6"]),
@@ -139,8 +148,15 @@ def test_an_unclosed_quote_does_not_swallow_rows(read, later):
         read(CLEAN + '012,"Rome,2024-02-01,3\n' + later)
 
 
+def test_a_row_longer_than_a_block_is_read(read, monkeypatch):
+    monkeypatch.setattr(delimited, "_BLOCK_BYTES", 256)
+    long = ["012", "x" * 2000, None, None]
+    assert read(CLEAN + "013\n" + f"012,{long[1]},,\n" + BODY).rows[13:] == [long, *ROWS]
+
+
 def test_compression_and_encodings(read):
     assert read(gzip.compress(CLEAN.encode()), "table.CSV.gz").rows == ROWS
+    assert read(gzip.compress(CLEAN.encode()), "download").rows == ROWS
     for encoding in ("cp1252", "utf-16"):
         assert read(CLEAN.encode(encoding), encoding=encoding).rows == ROWS
         with pytest.raises(ValueError, match="--encoding"):

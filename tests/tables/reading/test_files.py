@@ -62,3 +62,9 @@ def test_batches_are_bounded_and_report_progress_on_every_pass(tmp_path):
     for _ in range(2):
         assert [len(batch) for batch in table.batches()] == [131_072, 131_072, 37_856]
     assert shares == [0.4, 0.9, 1.0] * 2
+
+
+def test_files_are_read_in_counting_order(read, tmp_path):
+    for n in 10, 9, 100:
+        (tmp_path / f"part{n}.csv").write_text(f"n\n{n}\n")
+    assert read(tmp_path).rows == [["9"], ["10"], ["100"]]

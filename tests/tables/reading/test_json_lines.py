@@ -50,3 +50,13 @@ def test_one_array_of_objects(read):
 def test_a_bad_line_is_named(read, line):
     with pytest.raises(ValueError, match=r"rows\.jsonl: line 3"):
         read('{"a": 1}\n\n' + line, "rows.jsonl")
+
+
+def test_an_object_around_the_rows_or_as_the_only_row(read):
+    rows = '[{"a": 1}, {"a": 2}, {"a": 3}]'
+    for text in f'{{"count": 3, "data": {rows}}}', f'{{\n "data": {rows}\n}}':
+        table = read(text, "rows.json")
+        assert (table.rows, table.notes) == ([[1], [2], [3]], 'read the rows under "data"')
+    assert read('{\n "a": 1\n}', "row.json").rows == [[1]]
+    with pytest.raises(ValueError, match='orient="records"'):
+        read('{"a": {"0": 1, "1": 2}}', "columns.json")

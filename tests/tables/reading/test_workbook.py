@@ -40,3 +40,16 @@ def test_a_sheet_can_be_chosen(read, book):
     assert read(book, sheet="read me").columns == ["Made for the spring audit"]
     with pytest.raises(ValueError, match='no sheet "Sales", only Read me, Orders'):
         read(book, sheet="Sales")
+
+
+def test_cells_are_read_as_the_sheet_shows_them(read, tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["region", "zip", "at"])
+    for region, hour in ("North", 0), (None, 1), (None, 2), ("South", 3):
+        book.active.append([region, 501, datetime(2024, 1, 2, hour)])
+    book.active.merge_cells("A2:A3")
+    book.active["B2"].number_format = "00000"
+    book.save(tmp_path / "book.xlsx")
+    table = read(tmp_path / "book.xlsx")
+    assert table.rows[0] == ["North", "00501", "2024-01-02 00:00:00"]
+    assert [row[0] for row in table.rows] == ["North", "North", None, "South"]

@@ -18,8 +18,8 @@ from isoforest.tables.reading.grid import GridReader
 from isoforest.tables.reading.layout import HEAD_ROWS, common_width
 from isoforest.tables.reading.reader import Piece, ReadOptions, as_text, open_bytes
 
-# Arrow reads some dozens of blocks ahead, and a row must fit in one.
-_BLOCK_BYTES = 1 << 21
+_BLOCK_BYTES = 1 << 21  # Arrow reads some dozens of blocks ahead, and a row must fit in one.
+_LONGEST_CELL = 64 << 20
 # Where two split the rows equally well the earlier wins, since commas also occur in numbers.
 _SEPARATORS = "\t;|,"
 
@@ -31,10 +31,13 @@ class Dialect:
     separator: str
     quotes: bool = True  # whether a cell may be in quotes, or they are plain text
     padded: bool = False  # whether spaces follow the separator
+    backslashes: bool = False  # whether a quote within quotes is \", as Spark and MySQL write it
 
     def read(self, lines: Iterable[str], *, strict: bool = False) -> Any:
         """Return a `csv.reader` of `lines`."""
-        csv.field_size_limit(max(csv.field_size_limit(), _BLOCK_BYTES))
+        csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_CELL))
+        if self.backslashes:  # `escapechar` would also eat the backslashes of C:\temp and \N.
+            lines = (re.sub(r'(\\\\)|\\(")', r"\1\2\2", line) for line in lines)
         return csv.reader(
             lines,
             delimiter=self.separator,
@@ -68,21 +71,38 @@ class DelimitedReader(GridReader):
     def _grid(self) -> Iterator[Piece]:
         if self._ends_there:
             return
-        stream, raw = open_bytes(self.path)
-        size = raw.size()
-        for grid in self._read_padded(stream) if self.dialect.padded else self._read(stream):
+        for grid, done in self._pieces_of_grid():
             if not self._quotes_checked and self._may_hide_rows(grid):
                 self._check_quotes()
-            yield grid, raw.tell() / size
+            yield grid, done
 
-    def _read_padded(self, stream: pa.NativeFile) -> Iterator[pa.Table]:
-        text = as_text(stream, self.options.encoding)
-        rows = islice(self.dialect.read(text), self.layout.start, None)
-        while some := list(islice(rows, 8192)):
-            yield self._to_grid(some)
+    def _pieces_of_grid(self) -> Iterator[Piece]:
+        """Read with Arrow as far as it can, which is usually to the end, and then with Python."""
+        n_read = self.layout.start
+        if not (self.dialect.padded or self.dialect.backslashes):
+            stream, raw = open_bytes(self.path)
+            try:
+                for grid in self._read_with_arrow(stream):
+                    n_read += len(grid)
+                    yield grid, raw.tell() / raw.size()
+                return
+            except pa.ArrowInvalid as error:
+                if "straddl" not in str(error):  # its word for a row that outgrows a block
+                    raise
+        stream, raw = open_bytes(self.path)
+        with as_text(stream, self.options.encoding) as text:
+            rows, size = [], 0
+            for row in islice(self.dialect.read(text), n_read, None):
+                rows.append(row)
+                size += len(row) + len("".join(row))
+                if size > _BLOCK_BYTES:
+                    yield self._to_grid(rows), raw.tell() / raw.size()
+                    rows, size = [], 0
+        if rows:
+            yield self._to_grid(rows), 1.0
 
-    def _read(self, stream: pa.NativeFile) -> Iterator[pa.Table]:
-        """Read with Arrow, putting the rows that it refuses for their length back in place."""
+    def _read_with_arrow(self, stream: pa.NativeFile) -> Iterator[pa.Table]:
+        """Yield the rows, with those that Arrow refuses for their length put back in place."""
         ragged: deque[tuple[int, str]] = deque()
 
         def set_aside(row: pa.csv.InvalidRow) -> str:
@@ -167,10 +187,28 @@ def _find_dialect(lines: list[str]) -> Dialect:
     if _evenness(best, lines) > 0.5:
         return best
     spaces = Dialect(" ", padded=True)
-    numbers = all(re.fullmatch(r"[-+.\deE\s]*", line) for line in lines[1:])
-    if numbers and _evenness(spaces, lines) > 0.9:
+    if _is_spaced(lines[:200]) and _evenness(spaces, lines[1:]) > 0.9:
         return spaces
     return best if _evenness(best, lines) > 0.1 else Dialect("\x1f")  # One column: no separator.
+
+
+def _is_spaced(lines: list[str]) -> bool:
+    """Tell whether spaces may separate cells, and are not just within those of one column."""
+    if not lines or re.fullmatch(r"\w*\s*", lines[0]):  # one name, over the likes of 1 234
+        return False
+    # As NumPy's savetxt and R's write.table leave it: any text is in quotes.
+    bare = (re.sub(r'"[^"]*"|NA|TRUE|FALSE', "", line) for line in lines[1:])
+    if all(re.fullmatch(r"[-+.\deE\s]*", line) for line in bare):
+        return True
+    rows = [line.split() for line in lines if line.strip()]
+    return (
+        len(rows[0]) > 2
+        and len({*map(len, rows)}) == 1
+        and any(
+            all(re.fullmatch(r"-?\d*\.\d+", cell) for cell in column[1:])
+            for column in zip(*rows, strict=True)
+        )
+    )
 
 
 def _refine(separator: str, lines: list[str]) -> Dialect:
@@ -180,7 +218,19 @@ def _refine(separator: str, lines: list[str]) -> Dialect:
     padded = separator in ",;" and bare.count(separator + " ") > 0.9 * bare.count(separator)
     # Tab-separated files often leave quotes as they are: "Best" offer, 12" pipe.
     plain_quotes = separator == "\t" and re.search(r'(?m)(^|\t)"([^"\t\n]|"")*"[^"\t\r\n]', text)
-    return Dialect(separator, not plain_quotes, padded)
+    dialect = Dialect(separator, not plain_quotes, padded)
+    escaping = Dialect(separator, True, padded, backslashes=True)
+    escapes = any('\\"' in line for line in lines) and not _is_sound(dialect, lines)
+    return escaping if escapes and _is_sound(escaping, lines) else dialect
+
+
+def _is_sound(dialect: Dialect, lines: list[str]) -> bool:
+    """Tell whether every cell in quotes ends at its closing quote. `lines` may end inside one."""
+    try:
+        deque(dialect.read(lines, strict=True), 0)
+    except csv.Error as error:
+        return "end of data" in str(error)
+    return True
 
 
 def _evenness(dialect: Dialect, lines: list[str]) -> float:

@@ -49,7 +49,7 @@ class FileSource(Source):
         options = ReadOptions(
             options.sheet, options.header_row, codecs.lookup(options.encoding).name
         )
-        paths, self._folder_notes = _find_files(self.path)
+        paths, self._folder_notes = find_files(self.path)
         self.readers = [_open_reader(file, options) for file in paths]
         self._schema = self._common_schema()
         self.columns = self._schema.names
@@ -98,6 +98,8 @@ class FileSource(Source):
 
     def _common_schema(self) -> pa.Schema:
         first = self.readers[0]
+        if not self.path.is_dir():
+            return first.schema
         for reader in self.readers[1:]:
             odd = set(reader.schema.names) ^ set(first.schema.names)
             if odd and not isinstance(reader, JsonLinesReader):  # where any key may be left out
@@ -144,7 +146,12 @@ def _ahead(batches: Iterator[Batch]) -> Iterator[Batch]:
             yield batch
 
 
-def _find_files(path: Path) -> tuple[list[Path], list[str]]:
+def is_table(path: Path) -> bool:
+    """Tell whether a file of this name would be read as a part of its folder."""
+    return format_suffix(path) in _FORMATS
+
+
+def find_files(path: Path) -> tuple[list[Path], list[str]]:
     """Return the files to read, and notes on a folder's other files."""
     if not path.exists():
         raise FileNotFoundError(f"there is no file or folder {path}")
@@ -153,12 +160,12 @@ def _find_files(path: Path) -> tuple[list[Path], list[str]]:
     if not path.is_dir():
         raise ValueError(f"{path} can be read only once, and twice is needed: save it to a file")
     # Spark, Excel and we ourselves start the names of markers and unfinished files like this.
-    files = sorted(
+    files = [
         file
-        for file in path.rglob("*")
+        for file in sorted(path.rglob("*"), key=_counting_order)
         if file.is_file()
         and not any(part.startswith((".", "_", "~$")) for part in file.relative_to(path).parts)
-    )
+    ]
     formats = {_FORMATS.get(format_suffix(file), "") for file in files} - {""}
     if len(formats) != 1:
         found = (
@@ -169,7 +176,7 @@ def _find_files(path: Path) -> tuple[list[Path], list[str]]:
         raise ValueError(
             f"the folder {path} holds {found} files: name a file, or a folder of one kind"
         )
-    tables = [file for file in files if format_suffix(file) in _FORMATS and file.stat().st_size]
+    tables = [file for file in files if is_table(file) and file.stat().st_size]
     if not tables:
         raise ValueError(f"the files in the folder {path} are empty")
     others = sorted(set(files) - set(tables))
@@ -179,6 +186,11 @@ def _find_files(path: Path) -> tuple[list[Path], list[str]]:
             f"skipped {counted(len(others), 'file')} with no table, such as {others[0].name}"
         )
     return tables, notes
+
+
+def _counting_order(path: Path) -> tuple[list[str], Path]:
+    """Sort "part2" before "part10"."""
+    return [re.sub(r"\d+", lambda digits: digits[0].zfill(20), part) for part in path.parts], path
 
 
 def _open_reader(path: Path, options: ReadOptions) -> Reader:
@@ -193,6 +205,10 @@ def _open_reader(path: Path, options: ReadOptions) -> Reader:
         kind = next(
             (it for it, mark in _MARKS.items() if re.match(mark, start)), _FORMATS.get(suffix)
         )
+        if options.sheet is not None and kind != "Excel":
+            raise ValueError("it is not a workbook, so it has no sheets")
+        if options.header_row is not None and kind in ("Parquet", "JSON Lines"):
+            raise ValueError(f"{kind} has no header row")
         if kind == "Excel":
             from isoforest.tables.reading.workbook import WorkbookReader  # slow to import
 
@@ -218,11 +234,11 @@ def _naming(path: Path, options: ReadOptions) -> Iterator[None]:
         yield
     except (ValueError, OSError, csv.Error, SyntaxError, pa.ArrowNotImplementedError) as error:
         cause = str(error)
-        if isinstance(error, UnicodeError) or "invalid UTF8" in cause:
+        if isinstance(error, UnicodeError) or "invalid UTF8" in cause or "\ufffd" in cause:
             cause = (
                 f"it is not {options.encoding.upper()} text: name its encoding, "
                 "as in --encoding cp1252 or --encoding utf-16"
             )
-        elif "straddl" in cause or "field limit" in cause:
-            cause = 'a row is over 2 MB long, or opens a quote (") and never closes it'
+        elif "field limit" in cause:
+            cause = 'a cell is over 64 MB long, or opens a quote (") and never closes it'
         raise ValueError(f"cannot read {path}: {cause}") from error

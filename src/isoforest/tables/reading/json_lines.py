@@ -5,13 +5,20 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import chain
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TextIO
 
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.json
 
-from isoforest.tables.reading.reader import Piece, Reader, ReadOptions, as_text, open_bytes
+from isoforest.tables.reading.reader import (
+    Piece,
+    Reader,
+    ReadOptions,
+    as_text,
+    format_suffix,
+    open_bytes,
+)
 
 Record = dict[str, Any]
 
@@ -66,11 +73,30 @@ class JsonLinesReader(Reader):
         size, number = raw.size(), 1
         with as_text(stream, self.options.encoding) as text:
             while lines := text.readlines(_CHUNK_CHARACTERS):
-                if number == 1 and "".join(lines).lstrip().startswith("["):
-                    items = json.loads("".join(lines) + text.read())
-                    lines = [json.dumps(item, ensure_ascii=False) + "\n" for item in items]
+                if number == 1 and self._is_document(lines, text):
+                    rows = self._rows_of(json.loads("".join(lines) + text.read()))
+                    lines = [json.dumps(row, ensure_ascii=False) + "\n" for row in rows]
                 yield _Chunk(lines, number, raw.tell() / size)
                 number += len(lines)
+
+    def _is_document(self, lines: list[str], text: TextIO) -> bool:
+        """Tell from its first `lines`, which may gain one, whether the file is one JSON value."""
+        lines += filter(None, [text.readline()])
+        first, *others = [line.strip() for line in lines if line.strip()] or [""]
+        alone = not others and format_suffix(self.path) == ".json"
+        return first.startswith("[") or first == "{" or alone
+
+    def _rows_of(self, document: Any) -> list[Any]:
+        """Return the rows of an array, of an object around one, or of an object that is one row."""
+        if not isinstance(document, dict):
+            return document if isinstance(document, list) else [document]
+        for key, value in document.items():
+            if isinstance(value, list) and len(value) > len(document) and type(value[0]) is dict:
+                self.notes = [f'read the rows under "{key}"']
+                return value
+        if all(isinstance(value, dict | list) for value in document.values()):
+            raise ValueError('it holds no objects that are rows: in pandas, use orient="records"')
+        return [document]
 
 
 def _parse_with_arrow(chunk: _Chunk, schema: pa.Schema) -> pa.Table | None:

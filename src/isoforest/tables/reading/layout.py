@@ -123,7 +123,9 @@ def _find_header(grid: Sequence[Row], width: int, kinds: dict[int, str]) -> int:
     full = _full_rows(grid, width)
     if first is None:
         return full[0] if full else next(i for i, row in enumerate(grid) if any(row))
-    if _counts_up(grid[first]) and not any(map(_counts_up, grid[first + 1 : first + 6])):
+    # Under a row that gives every column a name of its own, "Ann, 0" is data.
+    named = any(len({*grid[i][1:width]} - {""}) == width - 1 for i in full if i == first - 1)
+    if not named and _counts_up(grid[first]) and not any(map(_counts_up, grid[first + 1 :][:5])):
         return first
 
     def promise(i: int) -> tuple[bool, int, bool, int]:

@@ -11,6 +11,8 @@ from isoforest.tables.source import batch_rows
 
 # Arrow cannot pick rows out of its view types.
 _FOR_VIEWS = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
+# These say what columns mean, and stay true when more are added. Spark's would hide the new ones.
+_KEPT_METADATA = (b"pandas", b"geo")
 
 
 class ParquetReader(Reader):
@@ -19,8 +21,12 @@ class ParquetReader(Reader):
     def __init__(self, path: Path, options: ReadOptions) -> None:
         super().__init__(path, options)
         stored = pq.read_schema(path)
-        types = [_FOR_VIEWS.get(kind, kind) for kind in stored.types]
-        self.schema = pa.schema(zip(unique_names(stored.names), types, strict=True))
+        fields = [
+            field.with_name(name).with_type(_FOR_VIEWS.get(field.type, field.type))
+            for field, name in zip(stored, unique_names(stored.names), strict=True)
+        ]
+        about = {key: it for key, it in (stored.metadata or {}).items() if key in _KEPT_METADATA}
+        self.schema = pa.schema(fields, about)
 
     def pieces(self) -> Iterator[Piece]:
         with pq.ParquetFile(self.path, buffer_size=1 << 16, pre_buffer=False) as file:

@@ -1,6 +1,7 @@
 """What the readers of every format share."""
 
 import io
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -9,6 +10,7 @@ from pathlib import Path
 import pyarrow as pa
 
 COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
+_MARKS = {"gzip": rb"\x1f\x8b", "bz2": rb"BZh\d1AY&SY", "zstd": rb"\(\xb5/\xfd"}
 
 # Some rows, and the share of the file that has been read.
 Piece = tuple[pa.Table, float]
@@ -46,7 +48,10 @@ def format_suffix(path: Path) -> str:
 def open_bytes(path: Path) -> tuple[pa.NativeFile, pa.NativeFile]:
     """Return a file's uncompressed bytes, and the file under them, whose position is progress."""
     raw = pa.OSFile(str(path))
-    return pa.input_stream(raw, compression=COMPRESSIONS.get(path.suffix.lower())), raw
+    start = raw.read(10)
+    raw.seek(0)
+    compression = next((name for name, mark in _MARKS.items() if re.match(mark, start)), None)
+    return pa.input_stream(raw, compression=compression), raw
 
 
 def as_text(stream: pa.NativeFile, encoding: str) -> io.TextIOWrapper:
