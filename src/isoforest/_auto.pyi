@@ -10,6 +10,7 @@ SET_SIZE: int
 TERMS: int
 GRID: int
 GRID_EDGE: int
+BLOCK: int
 SCORE: int
 EXPLAIN: int
 GROUP: int

@@ -1,4 +1,4 @@
-"""AutoDetector's loops over rows. The arithmetic is in auto.h and auto_batch.h."""
+"""AutoDetector's loops over rows. The arithmetic is in the auto*.h headers."""
 
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
 from libc.stdint cimport int16_t, int32_t, int64_t
@@ -16,6 +16,7 @@ cdef extern from "isoforest/auto_batch.h" nogil:
         ISF_AUTO_GRID
         ISF_AUTO_GRID_EDGE
         ISF_AUTO_TERMS
+        ISF_AUTO_BLOCK
 
     ctypedef struct isf_auto:
         size_t n_features, n_groups
@@ -40,16 +41,17 @@ cdef extern from "isoforest/auto_batch.h" nogil:
 
     ctypedef struct isf_auto_kernel:
         void (*run)(
-            const isf_auto *, const isf_matrix *, int64_t, int64_t, isf_auto_task, double *, double *
+            const isf_auto *, const isf_matrix *, int64_t, int64_t, isf_auto_task, char *, double *
         ) noexcept nogil
         void (*nearest)(const int16_t *, const int16_t *, size_t, size_t, double *) noexcept nogil
 
     const isf_auto_kernel *isf_auto_kernels
+    size_t isf_auto_work_size(size_t d, int64_t n_rows)
     float isf_auto_squash(double x, double centre, double spread)
     int16_t isf_auto_on_grid(float value)
 
 SETS, SET_SIZE, TERMS = ISF_AUTO_SETS, ISF_AUTO_SET_SIZE, ISF_AUTO_TERMS
-GRID, GRID_EDGE = ISF_AUTO_GRID, ISF_AUTO_GRID_EDGE
+GRID, GRID_EDGE, BLOCK = ISF_AUTO_GRID, ISF_AUTO_GRID_EDGE, ISF_AUTO_BLOCK
 SCORE, EXPLAIN, GROUP = ISF_AUTO_SCORE, ISF_AUTO_EXPLAIN, ISF_AUTO_GROUP
 
 
@@ -102,7 +104,8 @@ cdef class Kernel:
         self, Matrix X, int64_t start, int64_t stop, isf_auto_task task, int level, double *out
     ) except *:
         X.check_rows(start, stop, self.model.n_features)
-        cdef double *work = <double *>PyMem_Malloc(2 * self.model.n_features * sizeof(double))
+        cdef size_t size = isf_auto_work_size(self.model.n_features, stop - start)
+        cdef char *work = <char *>PyMem_Malloc(size)
         if not work:
             raise MemoryError
         with nogil:

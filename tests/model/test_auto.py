@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 import pytest
 
-from isoforest import AutoDetector
+from isoforest import AutoDetector, _auto
 from isoforest.model.auto import AutoModel, layout
 
 pytestmark = [pytest.mark.native, pytest.mark.filterwarnings("ignore:.*form a tight group")]
@@ -25,9 +25,7 @@ def example(n_columns):
 
 def reference_score(model, X):
     state = {name: array.astype(float) for name, array in model.to_state().items()}
-    with np.errstate(over="ignore"):
-        z = (X - state["centre"]) / (8 * state["spread"])
-    values = np.arcsinh(z.clip(-np.finfo(float).max, np.finfo(float).max)).astype("f4")
+    values = _auto.squash(X, state["centre"], state["spread"])
     filled = np.nan_to_num(values)
     usual, per_distance, per_misfit = state["calibration"]
 
@@ -43,13 +41,36 @@ def reference_score(model, X):
     misses = np.nan_to_num(sums - sums.clip(*state["tolerances"]))
     misfit = per_misfit * np.log1p(np.linalg.norm(misses, axis=1))
 
-    scores = 4 * np.arcsinh((distance + cells + misfit) / 4)
+    faults = cells + misfit
+    scores = 4 * np.arcsinh((faults + np.maximum(distance, distance / (1 + faults**2))) / 4)
     groups = zip(state["group_centres"], state["group_weights"], state["group_scores"], strict=True)
     for centre, weights, (lowest, highest) in groups:
         inside = np.linalg.norm((filled - centre) * weights, axis=1) <= 1
         bounded = scores.clip(lowest, highest + 4 * np.arcsinh(cells / 4))
         scores = np.where(inside, bounded + (scores - bounded) / 10_000, scores)
     return scores
+
+
+def test_squashing_is_asinh():
+    sizes = np.r_[0, np.geomspace(1e-300, 1e308, 50_000), np.linspace(0, 30, 5000)]
+    x = np.sort(np.r_[sizes, -sizes])
+    values = _auto.squash(np.c_[[*x, np.inf, np.nan]], np.zeros(1), np.full(1, 0.125))[:, 0]
+    near = np.abs(x) < 2**40
+    np.testing.assert_allclose(values[:-2][near], np.arcsinh(x[near]), rtol=2e-7, atol=2e-7)
+    np.testing.assert_allclose(values[:-2], np.arcsinh(x), atol=0.07)
+    assert (np.diff(values[:-1]) >= 0).all()
+    assert np.isfinite(values[-2])
+    assert np.isnan(values[-1])
+
+
+@pytest.mark.parametrize("n_columns", [1, 7, 16, 17, 40])
+def test_a_block_of_any_length_scores_as_its_rows_do_alone(kernel, n_columns):
+    model, X = example(n_columns)
+    scores = [model.score_one(row) for row in X]
+    groups = [model.group_of(row[None])[0] for row in X]
+    for n in (31, 32, 127, 128, 129, 160, 600):
+        assert list(model.score(X[:n])) == scores[:n]
+        assert list(model.group_of(X[:n])) == groups[:n]
 
 
 @pytest.mark.parametrize("n_columns", [1, 7, 16, 17, 40])
@@ -63,10 +84,12 @@ def test_scores_match_numpy_and_are_the_same_on_every_kernel(kernel, monkeypatch
     assert (model.explain(X) == reasons).all()
 
 
-def test_distances_do_not_overflow_at_the_edge_of_the_grid(kernel):
-    state = example(40)[0].to_state()
-    model = AutoModel({**state, "anchors": np.full_like(state["anchors"], -2047)})
-    X = np.full((1, 40), 1e6)
+@pytest.mark.parametrize("n_columns", [16, 40])
+@pytest.mark.parametrize("edge", [-2047, 2047])
+def test_distances_do_not_overflow_at_the_edge_of_the_grid(kernel, n_columns, edge):
+    state = example(n_columns)[0].to_state()
+    model = AutoModel({**state, "anchors": np.full_like(state["anchors"], edge)})
+    X = np.tile([[1e6], [-1e6]], (65, n_columns))  # a block, and two single rows
     np.testing.assert_allclose(model.score(X), reference_score(model, X), rtol=1e-6)
 
 

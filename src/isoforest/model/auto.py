@@ -11,7 +11,7 @@ from isoforest import _auto
 from isoforest._matrix import Matrix
 from isoforest._threads import run_chunks
 
-CHUNK_CELLS = 100_000  # a few milliseconds of work
+CHUNK_CELLS = 400_000  # a few milliseconds of work
 CACHE_LINE = 64
 MOST_FEATURES = 2**20
 
@@ -94,7 +94,8 @@ class AutoModel:
         def work(start: int, stop: int) -> None:
             self._kernel.run(matrix, start, stop, task, out)
 
-        run_chunks(work, n_rows, max(CHUNK_CELLS // self.n_features, 1), n_jobs)
+        blocks = max(CHUNK_CELLS // self.n_features // _auto.BLOCK, 1)
+        run_chunks(work, n_rows, blocks * _auto.BLOCK, n_jobs)
         return out
 
 
