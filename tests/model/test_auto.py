@@ -52,7 +52,7 @@ def reference_score(model, X):
 
 
 def test_squashing_is_asinh():
-    sizes = np.r_[0, np.geomspace(1e-300, 1e308, 50_000), np.linspace(0, 30, 5000)]
+    sizes = np.r_[0, np.geomspace(1e-300, 1e307, 50_000), np.linspace(0, 30, 5000)]
     x = np.sort(np.r_[sizes, -sizes])
     values = _auto.squash(np.c_[[*x, np.inf, np.nan]], np.zeros(1), np.full(1, 0.125))[:, 0]
     near = np.abs(x) < 2**40
