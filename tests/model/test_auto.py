@@ -29,7 +29,7 @@ def reference_score(model, X):
     filled = np.nan_to_num(values)
     usual, per_distance, per_misfit = state["calibration"]
 
-    grid = np.floor(filled.astype(float) * 256 + 0.5).clip(-2047, 2047)
+    grid = np.floor(filled * 256 + np.float32(2047.5)).clip(0, 4094) - 2047
     nearest = [np.abs(row[:, None, None] - state["anchors"]).sum(0).min(0) for row in grid]
     distance = (np.mean(nearest, axis=1) / 256 - usual) * per_distance
 
