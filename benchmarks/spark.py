@@ -1,7 +1,8 @@
 """isoforest.spark.score beside scikit-learn's IsolationForest in a pandas UDF, in local mode.
 
 Each job reads the same Parquet folder and scores every row, into Spark's sink that keeps nothing.
-Both sides get the same settings, a broadcast model, and a small run first to start their workers.
+Both sides get the same settings and a broadcast model. The quicker of two runs counts, since the
+first also starts the workers and warms the JVM. CPU time is summed over the processes of each kind.
 
     python benchmarks/spark.py [ROWS]
 """
@@ -11,9 +12,12 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from operator import itemgetter
 
+import numpy as np
 import pandas as pd
+import psutil
 from harness import duration, print_machine, print_table, ratio
 from pyspark.sql import SparkSession
 from pyspark.sql import functions as F
@@ -50,10 +54,23 @@ def in_pandas_udf(spark, function):
     return lambda df: df.withColumn("score", udf(F.struct(*NAMES)))
 
 
-def seconds(job, df):
-    start = time.perf_counter()
+def clocks():
+    """Return the wall time, and the CPU seconds of the JVM and of its Python workers."""
+    java = python = 0.0
+    for child in psutil.Process().children(recursive=True):
+        with suppress(psutil.NoSuchProcess):
+            times = child.cpu_times()
+            if child.name() == "java":
+                java += times.user + times.system
+            else:  # with any workers that have ended
+                python += sum(times[:4])
+    return np.array([time.perf_counter(), java, python])
+
+
+def measure(job, df):
+    start = clocks()
     job(df).write.format("noop").mode("overwrite").save()
-    return time.perf_counter() - start
+    return tuple(clocks() - start)
 
 
 def compare(spark, df):
@@ -71,10 +88,10 @@ def compare(spark, df):
     }
     peer = None
     for name, job in jobs.items():
-        seconds(job, df.sample(0.05, 0))
-        taken = seconds(job, df)
-        peer = peer or taken
-        yield name, duration(taken), ratio(peer, taken)
+        wall, java, python = min(measure(job, df) for _ in range(2))
+        peer = peer or (wall, java + python)
+        cpu = duration(java), duration(python), ratio(peer[1], java + python)
+        yield name, duration(wall), ratio(peer[0], wall), *cpu
 
 
 if __name__ == "__main__":
@@ -84,4 +101,5 @@ if __name__ == "__main__":
         columns = [F.randn(1000 * i).alias(name) for i, name in enumerate(NAMES)]
         spark.range(n_rows).select(*columns).write.parquet(f"{folder}/table")
         table = spark.read.parquet(f"{folder}/table")
-        print_table([f"{n_rows:,} x {len(NAMES)}", "time", "faster"], compare(spark, table))
+        header = ["time", "faster", "CPU in the JVM", "in Python", "less CPU"]
+        print_table([f"{n_rows:,} x {len(NAMES)}", *header], compare(spark, table))

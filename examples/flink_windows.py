@@ -96,7 +96,9 @@ class ScoreWindow(ProcessWindowFunction):
         start = EPOCH + timedelta(milliseconds=context.window().start)
         row = {"user": user, "window": start.isoformat(), **summarise(list(events))}
         score = self.scorer.score_one(row)
-        yield json.dumps(row | {"anomaly_score": score, "is_outlier": score > self.scorer.threshold})
+        yield json.dumps(
+            row | {"anomaly_score": score, "is_outlier": score > self.scorer.threshold}
+        )
 
 
 def write(lines, folder):

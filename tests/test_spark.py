@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_array_equal, assert_equal
 
 import isoforest
 
@@ -46,7 +46,9 @@ def table():
     """Orders with nulls in every kind of column, awkward names, and one absurd price."""
     rng = np.random.default_rng(0)
     start = datetime(2025, 3, 1, 9, tzinfo=UTC)
-    times = [start + timedelta(int(rng.integers(60)), rng.uniform(0, 30_000)) for _ in range(N_ROWS)]
+    times = [
+        start + timedelta(int(rng.integers(60)), rng.uniform(0, 30_000)) for _ in range(N_ROWS)
+    ]
     price = rng.lognormal(3, 0.3, N_ROWS)
     price[PLANTED], price[:3] = 1e6, np.nan
     columns = {
@@ -75,7 +77,11 @@ def table():
 
 @pytest.fixture(scope="module")
 def orders(spark, table):
-    return spark.createDataFrame(table).cache()
+    from pyspark.sql.pandas.types import from_arrow_schema
+
+    # Left to itself, Spark would move the times that have no zone into the session's.
+    schema = from_arrow_schema(table.schema, prefer_timestamp_ntz=True)
+    return spark.createDataFrame(table, schema).cache()
 
 
 @pytest.fixture(scope="module")
@@ -91,7 +97,7 @@ def test_a_small_frame_gives_what_detect_gives(model, orders, table):
     expected = isoforest.detect(table, ignore=["id"])
     found = collected(isoforest.spark.score(model, orders))
     assert model.notes == expected.model.notes
-    assert found.drop_columns(RESULTS).equals(collected(orders))
+    assert_equal(found.drop_columns(RESULTS).to_pydict(), collected(orders).to_pydict())
     assert_array_equal(found["anomaly_score"], expected.scores)
     assert_array_equal(found["is_outlier"], expected.is_outlier)
     assert_array_equal(found["reason"].is_valid(), expected.is_outlier)
@@ -144,7 +150,7 @@ def test_fit_collects_only_a_sample_and_draws_it_from_every_partition(spark, mon
 )
 def test_an_estimator_scores_as_it_does_locally(name, named, spark, rng, tmp_path):
     frame = pd.DataFrame(rng.normal(size=(700, 3)), columns=["a", "b", "c"])
-    frame.iloc[::50, 1] = np.nan
+    frame.iloc[::50, 1], frame.iloc[1:3, 2] = np.nan, [np.inf, -np.inf]
     X = frame if named else frame.to_numpy()
     estimator = getattr(isoforest, name)(random_state=0).fit(X)
     estimator.save(tmp_path / "model")
@@ -154,10 +160,11 @@ def test_an_estimator_scores_as_it_does_locally(name, named, spark, rng, tmp_pat
     assert_array_equal(found["is_outlier"], estimator.predict(X) == -1)
 
 
-def test_rows_are_scored_once_and_never_shuffled(model, orders, capsys):
-    isoforest.spark.score(model, orders).where("is_outlier").explain()
+def test_rows_are_filtered_first_scored_once_and_never_shuffled(model, orders, capsys):
+    isoforest.spark.score(model, orders).where("id < 9").explain()
     plan = capsys.readouterr().out
     assert plan.count("ArrowEvalPython") == 1
+    assert plan.index("ArrowEvalPython") < plan.index("Filter")
     assert "Exchange" not in plan
 
 

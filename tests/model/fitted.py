@@ -7,7 +7,7 @@ import pandas as pd
 from sklearn import ensemble
 
 import isoforest
-from isoforest import AutoDetector, IsolationForest
+from isoforest import AutoDetector, IsolationForest, StreamingDetector
 
 NAMES = ["amount", "hour", "größe", "rate"]
 
@@ -66,11 +66,12 @@ _FORESTS = {
 _OTHERS = {
     "auto": lambda X: AutoDetector(random_state=0).fit(X),
     "auto named": lambda X: AutoDetector(random_state=0).fit(pd.DataFrame(X[40:], columns=NAMES)),
+    "stream": lambda X: StreamingDetector(n_estimators=7, window_size=48, random_state=0).fit(X),
     "table auto": lambda X: isoforest.detect(orders()).model,
     "table forest": lambda X: isoforest.detect(orders(), method="forest").model,
 }
 FORESTS = list(_FORESTS)
-ESTIMATORS = [*FORESTS, "auto", "auto named"]
+ESTIMATORS = [*FORESTS, "auto", "auto named", "stream"]
 TABLES = ["table auto", "table forest"]
 
 

@@ -20,7 +20,7 @@ COMPILERS = {
     "fusing": ["cc", "-std=gnu11", "-O2", *FUSING],
     "c++11": ["c++", "-std=c++11", "-x", "c++"],
 }
-MODELS = ["plain", "oblique", "one row", "converted", "auto", "auto named"]
+MODELS = ["plain", "oblique", "one row", "converted", "stream", "auto", "auto named"]
 
 
 def build_and_run(folder, compiler, names, body, stdin=b""):

@@ -16,7 +16,8 @@ from tests.model.fitted import as_fitted, fitted, orders, probe_rows
 pytestmark = [pytest.mark.native, pytest.mark.filterwarnings("ignore")]
 
 ROUNDS = int(os.environ.get("ISOFOREST_MUTATIONS", 80))  # for each model and kind of damage
-MODELS = ["named", "oblique", "converted", "generator", "auto", "table auto", "table forest"]
+MODELS = ["named", "oblique", "converted", "generator", "auto", "stream"]
+MODELS += ["table auto", "table forest"]
 VALUES = [None, True, -1, 0, 1, 2, 5, 2**31 - 1, 2**31, 2**64, -(2**63), 0.5, 1e308, np.nan, np.inf]
 VALUES += ["", "price", "category", "number", "time of day", [], [0], [[]], ["a"], {}, {"a": 1}]
 ROWS, TABLE = probe_rows()[::3], orders(20, seed=1)
@@ -47,6 +48,8 @@ def use(path):
     if isinstance(model, isoforest.IsolationForest):
         model.decision_path(as_fitted(model, ROWS[-5:]))
         assert len(model.estimators_features_) == model.model_.n_trees
+    if isinstance(model, isoforest.StreamingDetector):
+        model.partial_fit(as_fitted(model, ROWS[:100]))
     return scorer.score(ROWS)
 
 

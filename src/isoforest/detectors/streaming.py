@@ -213,13 +213,14 @@ class StreamingDetector(Savable):
         """Bring the trees and the threshold up to date, at one of the stream's checkpoints."""
         n_seen, window = self._recent.n_seen, self._recent.window
         seed = (self._seed + (n_seen << 32)) % (2**63 - 25)  # a prime
-        if n_seen <= window or self.model_.n_samples != min(window, _MOST_SAMPLES):
-            rows = self._recent.rows[: min(n_seen, window)]
-            forest, earlier = _grow(rows, int(self.n_estimators), seed), []
+        n_trees = self.model_.n_trees if n_seen > 1 else int(self.n_estimators)
+        if n_seen <= window:
+            rows = self._recent.rows[:n_seen]
+            forest, earlier = _grow(rows, n_trees, seed), []
         else:
             rows = self._recent.rows[n_seen % (2 * window) :][:window]  # the older window
             # Whatever their number, these add up to all the trees over a lifetime.
-            n_new = (self.model_.n_trees + n_seen // window % _LIFETIME) // _LIFETIME
+            n_new = (n_trees + n_seen // window % _LIFETIME) // _LIFETIME
             forest = _rotated(self.model_, _grow(rows, n_new, seed))
             earlier = self._thresholds[1 - _LIFETIME :]
 
@@ -248,6 +249,7 @@ class StreamingDetector(Savable):
         seed, n_seen, rows, cuts = (state[k] for k in ("seed", "n_seen", "recent", "thresholds"))
         if not (
             all(type(count) is int and 0 <= count < 2**62 for count in (seed, n_seen))
+            and n_seen > 0
             and getattr(rows, "dtype", None) == np.float64
             and rows.size >= self.n_features_in_  # before a key is made for each
             and type(cuts) is list

@@ -232,7 +232,7 @@ def _number(value: float) -> str:
     """Write a number so that C reads the same bits back."""
     if math.isfinite(value):
         return repr(value)
-    return "NAN" if math.isnan(value) else "-" * (value < 0) + "HUGE_VAL"
+    return "(double)NAN" if math.isnan(value) else "-" * (value < 0) + "HUGE_VAL"
 
 
 def _string(text: str) -> str:
