@@ -52,6 +52,7 @@ plugins:
             docstring_section_style: list
             filters: ["!^_"]
             heading_level: 3
+            inherited_members: true
             merge_init_into_class: true
             show_root_full_path: false
             show_root_heading: true
