@@ -1,5 +1,7 @@
 """The `isoforest` command."""
 
+import atexit
+import gc
 import signal
 import sys
 
@@ -12,6 +14,8 @@ def main() -> None:
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
     # A thread between two kernel calls would otherwise idle for 5 ms while another writes reasons.
     sys.setswitchinterval(2e-4)
+    gc.set_threshold(200_000)  # Collecting during imports and at exit finds nothing, slowly.
+    atexit.register(gc.freeze)
     sys.unraisablehook = _report_unraisable
     try:
         with needs("cli"):

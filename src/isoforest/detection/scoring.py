@@ -1,8 +1,6 @@
 """Scores one batch of a table, and explains some of its rows."""
 
-from collections import deque
 from collections.abc import Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +10,7 @@ from numpy.typing import NDArray
 from isoforest._threads import run_chunks
 from isoforest.detection.methods import ByClass
 from isoforest.model.table import SAVABLE, TableModel
+from isoforest.tables.overlap import map_two_at_once
 from isoforest.tables.reasons import Reasons, write_class_reasons, write_reasons
 from isoforest.tables.source import Frame
 from isoforest.tables.values import cells_of, read_values
@@ -48,25 +47,13 @@ class Scored:
 def score_batches(
     model: TableModel, batches: Iterable[Frame], renames: dict[str, str], reasons: bool
 ) -> Iterator[tuple[Frame, Scored]]:
-    """Yield each batch in turn with its verdict. `renames` gives columns the model's names.
-
-    Two are worked on at once, so that the kernels keep the other cores busy while Python writes
-    reasons. Slow methods stay on the caller's thread, where Ctrl-C reaches them.
-    """
+    """Yield each batch in turn with its verdict. `renames` gives columns the model's names."""
 
     def score(batch: Frame) -> tuple[Frame, Scored]:
         return batch, score_batch(model, batch.rename(renames), reasons=reasons)
 
-    if model.method not in SAVABLE:
-        yield from map(score, batches)
-        return
-    with ThreadPoolExecutor(2) as threads:
-        started: deque[Future[tuple[Frame, Scored]]] = deque()
-        for batch in batches:
-            started.append(threads.submit(score, batch))
-            if len(started) == 2:
-                yield started.popleft().result()
-        yield from (last.result() for last in started)
+    # Slow methods stay on the caller's thread, where Ctrl-C reaches them.
+    return map_two_at_once(score, batches) if model.method in SAVABLE else map(score, batches)
 
 
 def score_batch(

@@ -1,6 +1,6 @@
 """Reads an event log as records of numbers: who, when, and the other columns."""
 
-from collections.abc import Collection, Hashable, Mapping
+from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping
 from dataclasses import asdict, dataclass
 from functools import lru_cache
 from typing import Any
@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from isoforest._cells import is_missing
 from isoforest.model.columns import COLUMN_TYPES, Column, NumberColumn, TimeColumn, category_key
 from isoforest.tables.meaning import learn_columns
+from isoforest.tables.overlap import map_two_at_once
 from isoforest.tables.partitions import Records
 from isoforest.tables.periods import window_starts
 from isoforest.tables.source import Frame
@@ -89,25 +90,32 @@ class EventReader:
         self._codes: dict[Any, int] = {}
         self._first_cells: list[Frame] = []  # the first cell of each entity, in its own type
 
-    def read(self, batch: Frame) -> Records:
-        """Return a record for each row of `batch`."""
+    def read(self, batches: Iterable[Frame]) -> Iterator[Records]:
+        """Yield for each batch a record for each of its rows."""
+        for batch, records in map_two_at_once(self._without_entities, batches):
+            if self._plan.entity is not None:
+                records[:, 0] = self._entity_codes(batch.get_column(self._plan.entity))
+            yield records
+
+    def _without_entities(self, batch: Frame) -> tuple[Frame, Records]:
         plan, who = self._plan, np.zeros(len(batch), np.int64)
-        if plan.entity is not None:
-            who = self._entity_codes(batch.get_column(plan.entity))
         seconds, *numbers = read_values([plan.clock, *plan.numbers], batch)
         timed = np.abs(seconds) < _FARTHEST
         times = np.rint(np.where(timed, seconds, 0) * 1e6).astype(np.int64)
         starts = window_starts(times, plan.length, self._zone)
         times[~timed] = starts[~timed] = NO_TIME
         hashes = [self._hashes(batch.get_column(name)) for name in plan.others]
-        return np.column_stack([who, times, starts, *(x.view(np.int64) for x in numbers), *hashes])
+        bits = [values.view(np.int64) for values in numbers]
+        return batch, np.column_stack([who, times, starts, *bits, *hashes])
 
     def entity_ranks(self) -> NDArray[np.intp]:
         """Return each code's place among the sorted entities, a blank being last."""
-        filled = [key for key in self._codes if key is not None]
-        filled.sort(key=str if len(set(map(type, filled))) > 1 else None)
-        ranks = np.full(len(self._codes), len(filled))
-        ranks[[self._codes[key] for key in filled]] = np.arange(len(filled))
+        keys = list(self._codes)  # in the order of their codes
+        filled = [code for code, key in enumerate(keys) if key is not None]
+        if len({*map(type, keys)} - {type(None)}) > 1:
+            keys = list(map(str, keys))
+        ranks = np.full(len(keys), len(filled))
+        ranks[sorted(filled, key=keys.__getitem__)] = np.arange(len(filled))
         return ranks
 
     def entities(self, codes: NDArray[np.int64]) -> Frame:
@@ -116,9 +124,10 @@ class EventReader:
 
     def entity_doubts(self) -> list[str]:
         """Return a note if two of the entities read so far may be spellings of one."""
+        texts = [key for key in self._codes if isinstance(key, str)]
         seen: dict[str, str] = {}
-        for key in self._codes:
-            if isinstance(key, str) and (other := seen.setdefault(key.casefold(), key)) != key:
+        for key in [] if "".join(texts).casefold() == "".join(texts) else texts:
+            if (other := seen.setdefault(key.casefold(), key)) != key:
                 return [
                     f"{self._plan.entity!r} has values that differ only by case, such as "
                     f"{other!r} and {key!r}: each is taken as an entity of its own"

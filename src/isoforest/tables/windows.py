@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from isoforest.tables.events import BLANK, NO_TIME, EventReader, Plan, learn_plan
+from isoforest.tables.overlap import map_two_at_once
 from isoforest.tables.partitions import Records, partitions
 from isoforest.tables.periods import count_skipped, microseconds
 from isoforest.tables.sampling import sample_rows
@@ -20,7 +21,7 @@ Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 
 _SAMPLE_ROWS = 10_000
-_PART_CELLS = 1 << 20  # of the log, summarised at a time
+_PART_CELLS = 1 << 19  # of the log, summarised at a time
 
 
 def windows(
@@ -102,10 +103,12 @@ def make_windows(batches: Iterator[Frame], n_events: int, plan: Plan) -> tuple[F
     reader = EventReader(plan, zone)
     keyed = (
         (records, records[:, 0] * 1_000_003 + records[:, 2] // plan.length)
-        for records in map(reader.read, chain([first], batches))
+        for records in reader.read(chain([first], batches))
     )
     n_parts = -(-n_events * len(plan.columns) // _PART_CELLS)
-    parts = [list(_summarise(part, len(plan.numbers))) for part in partitions(keyed, n_parts)]
+    parts = list(
+        map_two_at_once(lambda part: [*_summarise(part, plan)], partitions(keyed, n_parts))
+    )
     who, start, *measures = map(np.concatenate, zip(*parts, strict=True))
     parts.clear()
 
@@ -140,7 +143,7 @@ def _column_names(plan: Plan) -> list[str]:
     return [*names, "empty_before"] if entity is None else names
 
 
-def _summarise(records: Records, n_numbers: int) -> Iterator[NDArray[Any]]:
+def _summarise(records: Records, plan: Plan) -> Iterator[NDArray[Any]]:
     """Yield each group's entity and start, and then its measures."""
     # By entity and then time. Sorting the two in one integer is far quicker than `lexsort`.
     by_time = np.argsort(records[:, 1], kind="stable")
@@ -156,13 +159,13 @@ def _summarise(records: Records, n_numbers: int) -> Iterator[NDArray[Any]]:
     yield mean_gaps / 1e6
     yield np.sqrt(_means((gaps - mean_gaps[groups]) ** 2, heads)) / 1e6
 
-    for column in columns[:n_numbers]:
+    for column in columns[: len(plan.numbers)]:
         values = column.view(np.float64)
         values[np.isinf(values)] = np.nan
         yield _means(values, heads)
         yield np.fmin.reduceat(values, heads)
         yield np.fmax.reduceat(values, heads)
-    for column in columns[n_numbers:]:
+    for column in columns[len(plan.numbers) :]:
         yield _count_distinct(column, groups)
 
 

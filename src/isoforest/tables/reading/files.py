@@ -5,7 +5,6 @@ import csv
 import os
 import re
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from urllib.parse import unquote
@@ -13,6 +12,7 @@ from urllib.parse import unquote
 import narwhals as nw
 import pyarrow as pa
 
+from isoforest.tables.overlap import ahead
 from isoforest.tables.reading.delimited import DelimitedReader
 from isoforest.tables.reading.json_lines import JsonLinesReader
 from isoforest.tables.reading.parquet import ParquetReader
@@ -71,7 +71,7 @@ class FileSource(Source):
     def _read_and_keep(self) -> Iterator[Batch]:
         room = 0 if isinstance(self.readers[0], ParquetReader) else _KEPT_BYTES
         kept: list[Batch] = []
-        for batch in _ahead(self._read()):
+        for batch in ahead(self._read()):
             room -= batch[0].nbytes
             kept = [*kept, batch] if room > 0 else []
             yield batch
@@ -135,15 +135,6 @@ class FileSource(Source):
 
     def _label(self, reader: Reader) -> str:
         return str(reader.path.relative_to(self.path))
-
-
-def _ahead(batches: Iterator[Batch]) -> Iterator[Batch]:
-    """Yield `batches`, reading the next on another thread while the caller works on one."""
-    with ThreadPoolExecutor(1) as thread:
-        coming = thread.submit(next, batches, None)
-        while batch := coming.result():
-            coming = thread.submit(next, batches, None)
-            yield batch
 
 
 def is_table(path: Path) -> bool:
