@@ -1,15 +1,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from isoforest._proximity_cells import Cells
-
-TILE_ROWS: int
-
-def large_cells(cells: Cells, sizes: NDArray[np.int64]) -> NDArray[np.intp]: ...
-
-class Tiles:
-    n_queries: int
-    def __init__(self, cells: Cells, out_of_bag: bool = False) -> None: ...
+from isoforest._proximity_rows import Tiles
 
 def dense(
     tiles: Tiles, queries: NDArray[np.intp], floor: float, out: NDArray[np.float32]

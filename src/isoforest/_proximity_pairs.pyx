@@ -21,7 +21,7 @@ cdef extern from "isoforest/leaf_pairs.h" nogil:
     ctypedef struct isf_pass:
         const int32_t *block
         int width
-        int32_t low, high
+        int32_t low, high, most_cells
         const int32_t *members
         const int64_t *start
         const int64_t *end
@@ -109,6 +109,7 @@ cdef isf_pass _pass(Cells cells, Py_ssize_t block, Py_ssize_t start, Py_ssize_t 
         width=<int>width,
         low=cells.first[tree],
         high=cells.first[tree + width],
+        most_cells=np.diff(cells.first[tree : tree + width + 1]).max(),
         members=&cells.members[0],
         start=&cells.start[0],
         end=&cells.end[0],

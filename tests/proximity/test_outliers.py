@@ -54,6 +54,28 @@ def test_methods_kernels_and_threads_give_the_same_bits(kernel):
         assert_array_equal(raw, expected)
 
 
+@pytest.mark.parametrize("n_new", [0, 300])
+def test_pairs_of_trees_in_leaves_of_every_size(kernel, n_new, rng):
+    sizes = [*range(1, 27), 47, 48, 49, 79, 80, 81]
+    column = np.repeat(np.arange(len(sizes)), sizes)
+    known = np.column_stack([rng.permutation(column) for _ in range(18)])
+    new = rng.integers(0, len(sizes) + 1, (n_new, 18))
+    shares = reference.proximities(new, known) if n_new else reference.proximities(known)
+    leaves, n = np.vstack([known, new]), len(known)
+    with using_pairs(True):
+        raw = outliers.raw_scores(leaves, np.zeros(len(leaves), int), n, None, None)
+    assert_allclose(raw, n / ((shares**2).sum(axis=1) + bool(n_new)), rtol=1e-12)
+
+
+def test_more_leaves_in_a_tree_than_16_bits_can_number():
+    n = 2**16 + 2
+    leaves = np.repeat(np.arange(n, dtype=np.int32)[:, None], 17, axis=1)
+    leaves[:, 16] %= 2**16  # so the last two rows share one leaf each with the first two
+    with using_pairs(True):
+        sums = n / proximity.outlier_scores(leaves, standardize=False)
+    assert_allclose(sums, 1 + (np.arange(n) % 2**16 < 2) / 17**2, rtol=1e-12)
+
+
 @pytest.mark.parametrize("pairs", [True, False])
 def test_sums_beyond_32_bits(pairs):
     with using_pairs(pairs):

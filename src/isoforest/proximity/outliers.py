@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from isoforest import _proximity, _proximity_pairs
-from isoforest._proximity import TILE_ROWS, Tiles
 from isoforest._proximity_cells import Cells
 from isoforest._proximity_pairs import VECTORS
+from isoforest._proximity_rows import TILE_ROWS, Tiles, large_cells
 from isoforest.proximity._inputs import as_inbag, as_leaves, encode_labels
 from isoforest.proximity._schedule import Rows, by_likeness, run_queries
 
@@ -152,7 +152,7 @@ def _squares(
     if drawn is None and _pairs_are_quicker(cells):
         sums = _proximity_pairs.squares(cells, n_jobs) / cells.n_trees**2
     else:
-        tiles = Tiles(cells, drawn is not None)
+        tiles = Tiles(cells, drawn is not None, whole_rows=True)
         work = partial(_proximity.squares, tiles)
         sums = np.concatenate(run_queries(work, np.arange(tiles.n_queries), cells, n_jobs))
     if len(new):
@@ -164,11 +164,11 @@ def _squares(
 def _pairs_are_quicker(cells: Cells) -> bool:
     """Compare rough costs, in nanoseconds, of pairs of trees and of whole rows. Both are exact."""
     n, sizes = cells.n_reference, cells.sizes()
-    large = _proximity.large_cells(cells, sizes)
+    large = large_cells(cells, sizes, whole_rows=True)
     n_sets = sizes[large].sum() / n  # of the average row
     sizes[large] = 0
     n_members = np.einsum("i,i", sizes, sizes, dtype=float) / n
     n_tiles = min(n / TILE_ROWS + 1, n_members + n_sets * n)
     row = 5 * cells.n_trees + 1.5 * n_members + n_tiles * (120 + 1.5 * n_sets)
     by_rows = row * (cells.n_rows - n or n)
-    return 15 * cells.n_rows * _proximity_pairs.count_passes(cells.n_trees) < by_rows
+    return 12 * cells.n_rows * _proximity_pairs.count_passes(cells.n_trees) < by_rows

@@ -6,11 +6,11 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from isoforest import _proximity
-from isoforest._proximity import TILE_ROWS, Tiles
 from isoforest._proximity_cells import Cells
+from isoforest._proximity_rows import TILE_ROWS, Tiles
 from isoforest.proximity._inputs import as_count, as_floor, as_inbag, join
 from isoforest.proximity._memory import require_memory
-from isoforest.proximity._schedule import by_likeness, reference_first, run_queries
+from isoforest.proximity._schedule import reference_first, run_queries
 
 _WIDE_ENTRIES = 2**31  # from here on, a sparse matrix needs 64-bit indices
 
@@ -66,8 +66,8 @@ def matrix(
         "which need no matrix",
     )
     cells = Cells(ids, np.arange(len(ids)), n_reference, drawn, n_jobs)
-    tiles = Tiles(cells, drawn is not None)
-    queries = by_likeness(ids, np.arange(first_query, len(ids))) - first_query
+    tiles = Tiles(cells, drawn is not None, whole_rows=True)
+    queries = np.arange(shape[0])  # in order, so that a page is written just after it is cleared
     out = np.zeros(shape, np.float32)
     run_queries(lambda part: _proximity.dense(tiles, part, floor, out), queries, cells, n_jobs)
     return out

@@ -11,16 +11,18 @@
 #include <string.h>
 
 #include "leaf_cells.h"
+#include "leaf_match.h"
 
 enum {
     ISF_VECTORS = 4, /* vectors multiplied at once */
-    ISF_FEW = 40     /* the most rows that are compared directly */
+    ISF_FEW = 80     /* the most rows in a cell that is compared directly */
 };
 
 typedef struct {
     const int32_t *block;   /* (n_rows, ISF_BLOCK): each row's cell in each tree of the block */
     int width;              /* trees in the block: the last block may not be full */
     int32_t low, high;      /* the block's cells are low .. high - 1 */
+    int32_t most_cells;     /* in one tree of the block; they have consecutive numbers */
     const int32_t *members; /* the rows of every cell, and ISF_AHEAD spare entries */
     const int64_t *start;   /* where each cell's rows begin in `members` */
     const int64_t *end;     /* where its reference rows end and its new rows begin */
@@ -28,7 +30,7 @@ typedef struct {
 } isf_pass;
 
 ISF_INLINE const int32_t *isf_cells_of(const isf_pass *pass, int64_t member) {
-    ISF_PREFETCH(pass->block + (int64_t)pass->members[member + ISF_AHEAD] * ISF_BLOCK);
+    ISF_PREFETCH_L1(pass->block + (int64_t)pass->members[member + ISF_AHEAD] * ISF_BLOCK);
     return pass->block + (int64_t)pass->members[member] * ISF_BLOCK;
 }
 
@@ -38,89 +40,55 @@ ISF_INLINE int isf_few_tallies(const isf_pass *pass, int64_t n_rows) {
 }
 
 /* Bring the tallies of a row's cells up to `base`, and add `step` to each. */
-typedef void (*isf_lift)(const int32_t *cells, int width, int32_t base, int step, int32_t *tally);
-/* Return the sum of the tallies of a row's cells. */
-typedef int64_t (*isf_total)(const int32_t *cells, int width, const int32_t *tally);
-
-static inline void isf_lift_plain(const int32_t *cells, int width, int32_t base, int step,
-                                   int32_t *tally) {
-    int32_t own[ISF_BLOCK]; /* all read before the first store, which might alias them */
-    memcpy(own, cells, sizeof own);
+ISF_INLINE void isf_lift(const int32_t *cells, int width, int32_t base, int step, int32_t *tally) {
     if (base == 0 && step == 1)
-        for (int t = 0; t < width; t++) tally[own[t]]++;
+        for (int t = 0; t < width; t++) tally[cells[t]]++;
     else
         for (int t = 0; t < width; t++)
-            tally[own[t]] = (tally[own[t]] > base ? tally[own[t]] : base) + step;
+            tally[cells[t]] = (tally[cells[t]] > base ? tally[cells[t]] : base) + step;
 }
 
-static inline int64_t isf_total_plain(const int32_t *cells, int width, const int32_t *tally) {
+/* Return the sum of the tallies of a row's cells. */
+ISF_INLINE int64_t isf_total(const int32_t *cells, int width, const int32_t *tally) {
     int64_t sum = 0;
     for (int t = 0; t < width; t++) sum += tally[cells[t]];
     return sum;
 }
 
-#if ISF_X86
-#include <immintrin.h>
-
-/* A row's cells are in different trees, so no two lanes of the scatter collide. */
-ISF_TARGET_AVX512 static inline void isf_lift_avx512(const int32_t *cells, int width, int32_t base,
-                                                      int step, int32_t *tally) {
-    const __mmask16 used = (__mmask16)((1 << width) - 1);
-    const __m512i own = _mm512_load_si512(cells), floor = _mm512_set1_epi32(base);
-    __m512i counts = _mm512_mask_i32gather_epi32(floor, used, own, tally, 4);
-    counts = _mm512_add_epi32(_mm512_max_epi32(counts, floor), _mm512_set1_epi32(step));
-    _mm512_mask_i32scatter_epi32(tally, used, own, counts, 4);
-}
-
-ISF_TARGET_AVX512 static inline int64_t isf_total_avx512(const int32_t *cells, int width,
-                                                         const int32_t *tally) {
-    const __m512i counts = _mm512_mask_i32gather_epi32(
-        _mm512_setzero_si512(), (__mmask16)((1 << width) - 1), _mm512_load_si512(cells), tally, 4);
-    const __m512i even = _mm512_maskz_mov_epi32(0x5555, counts), odd = _mm512_srli_epi64(counts, 32);
-    return _mm512_reduce_add_epi64(_mm512_add_epi64(even, odd));
-}
-#else
-#define isf_lift_avx512 isf_lift_plain
-#define isf_total_avx512 isf_total_plain
-#endif
-
 /* In a cell of few rows, comparing them with one another is quicker than keeping tallies. */
-ISF_INLINE void isf_compare_rows(const isf_pass *pass, int64_t begin, int64_t end, int64_t from,
-                                 int64_t to, int64_t *out) {
-    int32_t near[ISF_FEW][ISF_BLOCK];
-    for (int64_t k = begin; k < end; k++)
-        memcpy(near[k - begin], isf_cells_of(pass, k), sizeof *near);
-    for (int64_t j = from; j < to; j += 2) { /* two rows share each load, and each wrong guess */
-        const int64_t next = j + (j + 1 < to);
-        int32_t one[ISF_BLOCK], two[ISF_BLOCK], same[ISF_BLOCK] = {0}, sum = 0;
-        memcpy(one, isf_cells_of(pass, j), sizeof one);
-        memcpy(two, isf_cells_of(pass, next), sizeof two);
-        for (int64_t k = 0; k < end - begin; k++) {
-            ISF_KEEP_LOOP
-            for (int t = 0; t < ISF_BLOCK; t++) {
-                same[t] = near[k][t] == one[t] ? same[t] + 1 : same[t];
-                same[t] = near[k][t] == two[t] ? same[t] + 0x10000 : same[t];
-            }
-        }
-        ISF_KEEP_LOOP
-        for (int t = 0; t < ISF_BLOCK; t++) sum += same[t];
-        out[pass->members[j]] += sum & 0xffff;
-        out[pass->members[next]] += next > j ? sum >> 16 : 0;
+ISF_INLINE void isf_compare_rows(const isf_pass *pass, isf_match match, int64_t begin, int64_t end,
+                                 int64_t from, int64_t to, isf_codes *rows, int64_t *out) {
+    const int n = (int)(end - begin);
+    for (int k = 0; k < n; k++) isf_shorten(isf_cells_of(pass, begin + k), rows[k]);
+    for (int64_t j = from; j < to; j += ISF_QUERIES) {
+        const int n_queries = (int)(to - j < ISF_QUERIES ? to - j : ISF_QUERIES);
+        isf_codes *queries = rows + (j < end ? j - begin : n);
+        int sums[ISF_QUERIES];
+        if (j >= end)
+            for (int q = 0; q < n_queries; q++) isf_shorten(isf_cells_of(pass, j + q), queries[q]);
+        match(rows, n, queries, n_queries, sums);
+        for (int q = 0; q < n_queries; q++) out[pass->members[j + q]] += sums[q];
     }
 }
 
 /* Add to out[i] how often a reference row shares i's leaf in both trees of a pair. The rows i are
  * the new rows if `for_new` is set, or else the reference rows. `tally` starts at zero, and the
  * trees s have under 2^31 members in all. Cells of up to `few` rows compare them directly. */
-ISF_INLINE void isf_count_pairs_of(const isf_pass *shared, int width, int few, isf_lift lift,
-                                   isf_total total, int for_new, int32_t *tally, int64_t *out) {
+ISF_INLINE void isf_count_pairs_of(const isf_pass *shared, int width, int few, isf_match match,
+                                   int for_new, int32_t *tally, int64_t *out) {
     const isf_pass copy = *shared, *pass = &copy; /* so that no store can change it */
+    isf_codes rows[ISF_FEW + ISF_QUERIES] = {{0}};
+    if (width < ISF_BLOCK || pass->most_cells > 1 << 16) few = -1;
     for (int32_t cell = pass->first; cell < pass->last; cell++) {
         const int64_t begin = pass->start[cell], end = pass->end[cell];
         const int64_t from = for_new ? end : begin, to = pass->start[cell + 1];
         if (from == to) continue;
-        if (end - begin <= few && width == ISF_BLOCK) {
-            isf_compare_rows(pass, begin, end, from, to, out);
+        if (to - begin == 1 && !for_new) {
+            out[pass->members[begin]] += width;
+            continue;
+        }
+        if (end - begin <= few) {
+            isf_compare_rows(pass, match, begin, end, from, to, rows, out);
             continue;
         }
         /* Counting from a base above every earlier tally spares a small cell the clearing. */
@@ -129,11 +97,12 @@ ISF_INLINE void isf_count_pairs_of(const isf_pass *shared, int width, int few, i
             memset(tally + pass->low, 0, (size_t)(pass->high - pass->low) * sizeof *tally);
             base = 0;
         }
-        for (int64_t k = begin; k < end; k++) lift(isf_cells_of(pass, k), width, base, 1, tally);
-        for (int64_t j = end; j < to; j++) lift(isf_cells_of(pass, j), width, base, 0, tally);
+        for (int64_t k = begin; k < end; k++)
+            isf_lift(isf_cells_of(pass, k), width, base, 1, tally);
+        for (int64_t j = end; j < to; j++) isf_lift(isf_cells_of(pass, j), width, base, 0, tally);
         for (int64_t j = from; j < to; j++)
             out[pass->members[j]] +=
-                total(isf_cells_of(pass, j), width, tally) - (int64_t)base * width;
+                isf_total(isf_cells_of(pass, j), width, tally) - (int64_t)base * width;
     }
 }
 
@@ -148,7 +117,7 @@ ISF_INLINE void isf_weigh_pairs_of(const isf_pass *shared, int width, const doub
         for (int64_t k = begin; k < end; k++) {
             const int32_t *cells = isf_cells_of(pass, k);
             double weight[ISF_VECTORS];
-            ISF_PREFETCH(weights + (int64_t)pass->members[k + ISF_AHEAD] * ISF_VECTORS);
+            ISF_PREFETCH_L1(weights + (int64_t)pass->members[k + ISF_AHEAD] * ISF_VECTORS);
             memcpy(weight, weights + (int64_t)pass->members[k] * ISF_VECTORS, sizeof weight);
             for (int t = 0; t < width; t++) {
                 double *sum = tally + (int64_t)cells[t] * ISF_VECTORS;
@@ -159,7 +128,7 @@ ISF_INLINE void isf_weigh_pairs_of(const isf_pass *shared, int width, const doub
         for (int64_t j = begin; j < end; j++) {
             const int32_t *cells = isf_cells_of(pass, j);
             double sum[ISF_VECTORS] = {0}, *total = out + (int64_t)pass->members[j] * ISF_VECTORS;
-            ISF_PREFETCH(out + (int64_t)pass->members[j + ISF_AHEAD] * ISF_VECTORS);
+            ISF_PREFETCH_L1(out + (int64_t)pass->members[j + ISF_AHEAD] * ISF_VECTORS);
             for (int t = 0; t < width; t++) {
                 const double *part = tally + (int64_t)cells[t] * ISF_VECTORS;
                 ISF_KEEP_LOOP
@@ -180,13 +149,13 @@ ISF_INLINE void isf_weigh_pairs_of(const isf_pass *shared, int width, const doub
 }
 
 /* A full block gets loops of a fixed length. */
-#define ISF_PAIR_KERNELS(level, target, few, lift, total)                                       \
+#define ISF_PAIR_KERNELS(level, target, few, match)                                             \
     target static void isf_count_pairs_##level(const isf_pass *pass, int for_new,               \
                                                int32_t *tally, int64_t *out) {                  \
         if (pass->width == ISF_BLOCK)                                                           \
-            isf_count_pairs_of(pass, ISF_BLOCK, few, lift, total, for_new, tally, out);         \
+            isf_count_pairs_of(pass, ISF_BLOCK, few, match, for_new, tally, out);               \
         else                                                                                    \
-            isf_count_pairs_of(pass, pass->width, few, lift, total, for_new, tally, out);       \
+            isf_count_pairs_of(pass, pass->width, few, match, for_new, tally, out);             \
     }                                                                                           \
     target static void isf_weigh_pairs_##level(const isf_pass *pass, const double *weights,     \
                                                double *tally, double *out) {                    \
@@ -196,9 +165,9 @@ ISF_INLINE void isf_weigh_pairs_of(const isf_pass *shared, int width, const doub
             isf_weigh_pairs_of(pass, pass->width, weights, tally, out);                         \
     }
 
-ISF_PAIR_KERNELS(portable, , 12, isf_lift_plain, isf_total_plain)
-ISF_PAIR_KERNELS(avx2, ISF_TARGET_AVX2, 24, isf_lift_plain, isf_total_plain)
-ISF_PAIR_KERNELS(avx512, ISF_TARGET_AVX512, ISF_FEW, isf_lift_avx512, isf_total_avx512)
+ISF_PAIR_KERNELS(portable, , 24, isf_match_plain)
+ISF_PAIR_KERNELS(avx2, ISF_TARGET_AVX2, 48, isf_match_avx2)
+ISF_PAIR_KERNELS(avx512, ISF_TARGET_AVX512, ISF_FEW, isf_match_avx512)
 
 typedef struct {
     void (*count)(const isf_pass *, int, int32_t *, int64_t *);
