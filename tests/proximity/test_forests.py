@@ -5,6 +5,7 @@ from scipy.sparse import csr_matrix
 from sklearn import ensemble
 from sklearn.datasets import load_iris
 from sklearn.linear_model import Ridge
+from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
@@ -47,6 +48,35 @@ def test_scikit_learn_ensembles(forest, n_trees):
 def test_a_pipeline_transforms_first():
     forest = make_pipeline(StandardScaler(), ensemble.RandomForestClassifier(3)).fit(X, y)
     assert_array_equal(proximity.leaves_of(forest, X), forest[1].apply(forest[0].transform(X)))
+
+
+def test_a_search_over_a_pipeline_gives_its_best_forests_leaves_and_draws():
+    steps = make_pipeline(StandardScaler(), ensemble.RandomForestClassifier(9))
+    search = GridSearchCV(steps, {"randomforestclassifier__max_depth": [2]}, cv=2)
+    found = ProximityOutliers(search, oob=True, random_state=0).fit(X, y)
+    scaler, best = found.forest_.best_estimator_
+    direct = ProximityOutliers(best, prefit=True, oob=True).fit(scaler.transform(X), y)
+    assert_array_equal(found.outlier_scores_, direct.outlier_scores_)
+
+
+@pytest.mark.parametrize("names", [["a", "b", "c"], [1, 2, 3], [2.0, 1.0, 0.0]])
+def test_the_forest_learns_the_labels_as_they_are(names):
+    labels, weights = np.array(names)[y], dict(zip(names, [1, 9, 1], strict=True))
+    forest = ensemble.RandomForestClassifier(3, class_weight=weights, random_state=0)
+    found = ProximityOutliers(forest).fit(X, labels)
+    assert_array_equal(found.leaves_, forest.fit(X, labels).apply(X))
+    assert_array_equal(found.forest_.predict(X), forest.predict(X))
+
+
+@pytest.mark.parametrize(("scale", "offset"), [(10, 1.7e9), (1e-9, 0), (1e200, 0)])
+def test_the_default_forest_sees_columns_that_float32_cannot_hold(scale, offset):
+    moved = X * scale + offset
+    moved[:2, 0] = np.inf, np.nan
+    found = ProximityOutliers(random_state=0).fit(moved, WRONG)
+    assert (found.outlier_scores_.argmax(), found.closest_class_[7]) == (7, 0)
+    assert_array_equal(
+        found.closest_class((X[[9, 70]] - [0, 0, 0.3, 0.3]) * scale + offset), [0, 1]
+    )
 
 
 @pytest.mark.parametrize("layout", [np.asarray, csr_matrix])

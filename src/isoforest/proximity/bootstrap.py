@@ -9,6 +9,7 @@ from isoforest._proximity_cells import Cells
 from isoforest._threads import run_chunks
 from isoforest.proximity._inputs import as_floor, as_inbag, join
 from isoforest.proximity._memory import require_memory
+from isoforest.proximity.forests import innermost
 
 
 def inbag_counts(forest: Any, n_rows: int) -> NDArray[np.int32]:
@@ -17,7 +18,8 @@ def inbag_counts(forest: Any, n_rows: int) -> NDArray[np.int32]:
     Parameters
     ----------
     forest : fitted forest
-        One with `estimators_samples_`, as scikit-learn's random forests have.
+        One with `estimators_samples_`, as scikit-learn's random forests have, or a pipeline that
+        ends in one.
     n_rows : int
         The number of rows it was fitted on.
 
@@ -26,6 +28,7 @@ def inbag_counts(forest: Any, n_rows: int) -> NDArray[np.int32]:
     array of shape (n_rows, n_trees)
         0 where a row is out of bag.
     """
+    forest = innermost(forest)
     samples = getattr(forest, "estimators_samples_", None)
     if samples is None:
         raise ValueError(

@@ -5,22 +5,19 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import clone
-from sklearn.ensemble import RandomForestClassifier
 from sklearn.utils import get_tags
 from sklearn.utils._param_validation import Interval
 from sklearn.utils.validation import _num_samples, check_is_fitted, validate_data
 
 from isoforest.base import CONTAMINATION, Detector
-from isoforest.forest import IsolationForest
 from isoforest.model.threshold import contamination_threshold, tail_threshold
+from isoforest.proximity._fitting import fit_clone, fit_default, target_for
 from isoforest.proximity._inputs import as_inbag, encode_labels, stack
 from isoforest.proximity.bootstrap import inbag_counts
 from isoforest.proximity.forests import leaves_of
 from isoforest.proximity.outliers import class_scales, closest_codes, raw_scores
 
 _CUT = 10.0
-_LEAF_ROWS = 20
 _MANY_CLASSES = 100
 
 
@@ -59,10 +56,12 @@ class ProximityOutliers(Detector):
         The class whose other rows each training row is closest to. For an outlier, one that
         differs from its label is the likely right label.
     classes_ : array of shape (n_classes,)
+        The distinct labels, sorted.
     leaves_ : array of shape (n_rows, n_trees)
         The training rows' leaves, for the functions of `isoforest.proximity`.
     forest_ : estimator
-        The fitted forest.
+        The fitted forest. Where float32 cannot hold a column, the default one is a pipeline that
+        first replaces that column by its ranks.
     threshold_ : float
         Rows that score above this are outliers.
     """
@@ -99,7 +98,19 @@ class ProximityOutliers(Detector):
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Fit the forest, unless it is `prefit`, and score the rows within their classes `y`."""
+        """Fit the forest, unless it is `prefit`, and score the rows within their classes.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame of shape (n_rows, n_features)
+            Whatever the forest takes.
+        y : array of shape (n_rows,), optional
+            Labels of any type, or a regressor's target. By default all rows are one class.
+
+        Returns
+        -------
+        self
+        """
         self._validate_params()
         n = _num_samples(X)
         tagged = hasattr(self.forest, "__sklearn_tags__")  # a bare booster is not
@@ -113,7 +124,7 @@ class ProximityOutliers(Detector):
                 f"the labels take {len(classes):,} values in {n:,} rows, so they are a measurement "
                 "or an id: give classes, or a regressor as the forest"
             )
-        forest = self._fitted_forest(X, y if regression else codes, len(classes))
+        forest = self._fitted_forest(X, y if regression else None, classes, codes)
         leaves = leaves_of(forest, X)
         drawn = as_inbag(inbag_counts(forest, n), leaves.shape) != 0 if self.oob else None
         raw = raw_scores(leaves, codes, n, drawn, self.n_jobs)
@@ -129,15 +140,29 @@ class ProximityOutliers(Detector):
         return self
 
     def fit_predict(self, X: Any, y: Any = None) -> NDArray[np.int64]:
-        """Fit, and return -1 for each row that is an outlier in its class and 1 for the others."""
+        """Fit, and return -1 for each row that is an outlier in its class and 1 for the others.
+
+        It takes what `fit` takes. Unlike `predict`, it sees the labels, and so finds wrong ones.
+        """
         self.fit(X, y)
         return np.where(self.outlier_scores_ > self.threshold_, -1, 1)
 
     def anomaly_score(self, X: Any, y: Any = None) -> NDArray[np.float64]:
         """Return how far each new row is from the training rows of its class: higher is stranger.
 
-        Without labels `y`, a row is judged within its closest class. Every call indexes the
-        training rows anew, so one large batch is much quicker than many small ones.
+        Every call indexes the training rows anew, so one large batch is much quicker than many
+        small ones.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame of shape (n_rows, n_features)
+            The rows to score.
+        y : array of shape (n_rows,), optional
+            Their labels. By default a row is judged within its closest class.
+
+        Returns
+        -------
+        array of shape (n_rows,)
         """
         ids = self._with_training_leaves(X)
         n = len(self.leaves_)
@@ -149,32 +174,40 @@ class ProximityOutliers(Detector):
         return (raw - self._centers[codes]) / self._scales[codes]
 
     def closest_class(self, X: Any) -> NDArray[Any]:
-        """Return the class to whose training rows each new row's proximities add up highest."""
+        """Return the class to whose training rows each new row's proximities add up highest.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame of shape (n_rows, n_features)
+            The new rows.
+
+        Returns
+        -------
+        array of shape (n_rows,)
+            Labels from `classes_`.
+        """
         ids = self._with_training_leaves(X)
         return self.classes_[closest_codes(ids, self._codes, self.n_jobs)]
 
-    def _fitted_forest(self, X: Any, target: Any, n_classes: int) -> Any:
+    def _fitted_forest(
+        self, X: Any, target: Any, classes: NDArray[Any], codes: NDArray[np.intp]
+    ) -> Any:
+        """Return the forest, fitted to a regressor's `target` or else to the classes."""
         if self.prefit:
             if self.forest is None:
                 raise ValueError("prefit=True needs a fitted forest, but forest is None")
             return self.forest
-        settings = {"n_jobs": self.n_jobs, "random_state": self.random_state}
-        if self.forest is None and n_classes == 1:  # a classifier would have nothing to split on
-            return IsolationForest(**settings).fit(X)
         if self.forest is None:
-            # Fully grown trees cut every hard row off by itself, and a wrong label then looks no
-            # stranger than they do.
-            leaf = min(max(len(target) // (4 * n_classes), 1), _LEAF_ROWS)
-            return RandomForestClassifier(min_samples_leaf=leaf, **settings).fit(X, target)
+            if self.oob and len(classes) == 1:
+                raise ValueError("oob=True needs classes, or a forest with bootstrap=True")
+            return fit_default(
+                X, classes, codes, n_jobs=self.n_jobs, random_state=self.random_state
+            )
         if not hasattr(self.forest, "fit"):
             raise ValueError(f"a {type(self.forest).__name__} has no fit: pass prefit=True")
-        forest = clone(self.forest)
-        unseeded = [
-            name
-            for name, value in forest.get_params().items()
-            if name.endswith("random_state") and value is None
-        ]
-        return forest.set_params(**dict.fromkeys(unseeded, self.random_state)).fit(X, target)
+        if target is None:
+            target = target_for(self.forest, classes, codes)
+        return fit_clone(self.forest, X, target, self.random_state)
 
     def _threshold(self, raw: NDArray[np.float64], closest: NDArray[np.intp]) -> float:
         scores = self.outlier_scores_

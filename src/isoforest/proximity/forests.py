@@ -16,7 +16,7 @@ def leaves_of(forest: Any, X: Any) -> NDArray[Any]:
     ----------
     forest : fitted model
         Anything with `apply(X)`; scikit-learn's other tree ensembles; an XGBoost or LightGBM
-        model; or a pipeline that ends in one of those.
+        model; or a pipeline or parameter search that ends in one of those.
     X : array, sparse matrix or data frame
         Whatever the forest takes.
 
@@ -28,16 +28,29 @@ def leaves_of(forest: Any, X: Any) -> NDArray[Any]:
     return as_leaves(ids[:, None] if ids.ndim == 1 else ids)
 
 
+def innermost(model: Any) -> Any:
+    """Return the forest that a pipeline ends in, or that a fitted search has chosen."""
+    if hasattr(model, "steps"):
+        return innermost(model[-1])
+    return innermost(model.best_estimator_) if hasattr(model, "best_estimator_") else model
+
+
+def is_from(library: str, model: Any) -> bool:
+    """Say whether a model's class is one of a library's, without importing that."""
+    return any(kind.__module__.partition(".")[0] == library for kind in type(model).__mro__)
+
+
 def _apply(forest: Any, X: Any) -> Any:
-    libraries = {kind.__module__.partition(".")[0] for kind in type(forest).__mro__}
+    if hasattr(forest, "best_estimator_"):
+        return _apply(forest.best_estimator_, X)
     if hasattr(forest, "steps"):
         return _apply(forest[-1], forest[:-1].transform(X) if len(forest) > 1 else X)
     if hasattr(forest, "apply"):
         return forest.apply(X)
-    if "lightgbm" in libraries:
+    if is_from("lightgbm", forest):
         ids = forest.predict(X, pred_leaf=True)
         return ids.toarray() if hasattr(ids, "toarray") else ids
-    if "xgboost" in libraries:
+    if is_from("xgboost", forest):
         from xgboost import DMatrix
 
         rows = X if isinstance(X, DMatrix) else DMatrix(X, enable_categorical=True)
