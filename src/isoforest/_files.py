@@ -1,10 +1,11 @@
-"""Writing a file whole or not at all."""
+"""Writing a file whole or not at all, and temporary files."""
 
 import errno
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory, gettempdir
 
 _CANNOT_WRITE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS)
 
@@ -15,24 +16,41 @@ def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
 
     A file that is replaced keeps its permissions, and a symbolic link keeps pointing at it.
     """
-    target = Path(path).resolve()
+    target = Path(os.path.realpath(path))
     if not target.parent.is_dir():
         raise FileNotFoundError(f"cannot write {path}: the folder {target.parent} does not exist")
     if target.exists() and not target.is_file():
         raise OSError(f"cannot write {path}: it exists and is not a regular file")
     scratch = target.with_name(f".{target.name[:50]}.{os.urandom(4).hex()}.partial")
     try:
-        scratch.touch(exist_ok=False)
-        with suppress(FileNotFoundError):
-            scratch.chmod(target.stat().st_mode)
-        yield scratch
-        with scratch.open("r+b") as written:
-            os.fsync(written.fileno())
-        scratch.replace(target)
-    except OSError as error:
-        if error.errno and (error.errno in _CANNOT_WRITE or error.filename == str(scratch)):
-            raise type(error)(f"cannot write {path}: {os.strerror(error.errno)}") from error
-        raise
+        with _naming(path, scratch):
+            scratch.touch(exist_ok=False)
+            with suppress(FileNotFoundError):
+                scratch.chmod(target.stat().st_mode)
+            yield scratch
+            with scratch.open("r+b") as written:
+                os.fsync(written.fileno())
+            scratch.replace(target)
     finally:
         with suppress(OSError):  # It was renamed, or could not be made.
             scratch.unlink()
+
+
+@contextmanager
+def temporary_path(name: str) -> Iterator[Path]:
+    """Yield a private path for a file that is removed after the block."""
+    with TemporaryDirectory() as folder:
+        path = Path(folder, name)
+        with _naming(f"a temporary file in {gettempdir()} (TMPDIR names another folder)", path):
+            yield path
+
+
+@contextmanager
+def _naming(name: object, written: Path) -> Iterator[None]:
+    """Say what could not be written. The system's error names nothing, or a scratch file."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno and (error.errno in _CANNOT_WRITE or error.filename == str(written)):
+            raise type(error)(f"cannot write {name}: {os.strerror(error.errno)}") from error
+        raise

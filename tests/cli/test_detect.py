@@ -1,6 +1,7 @@
 import errno
 import json
 import re
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -202,3 +203,10 @@ def test_a_column_of_the_windows_can_be_ignored(run):
     shown = run("detect sales.csv --time at --every 1d --ignore unit_price_max --ignore weight")
     assert "unit_price_mean" in shown.stdout
     assert not re.search("unit_price_max|weight", shown.stdout)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such names")
+def test_file_names_that_are_not_utf8(run, folder):
+    (folder / "sales.csv").rename("b\udce4r.csv")
+    run("detect b\udce4r.csv -o b\udce4r.parquet")
+    assert shown_rows(run("detect b\udce4r.parquet"))[0] == 78

@@ -37,14 +37,26 @@ def test_a_full_disk_leaves_nothing(folder):
     assert done.returncode == 1
     assert line.startswith("error: cannot write out.parquet")
     assert [file.name for file in folder.iterdir()] == ["sales.csv"]
+    piped = main(limit, "detect", "-", input=(folder / "sales.csv").read_text())
+    assert piped.stderr.startswith("error: cannot write a temporary file")
+
+
+def test_standard_output_may_be_closed(folder):
+    assert main("sys.stdout = None", "detect", "sales.csv", "-o", "out.csv").returncode == 0
 
 
 @posix_only
-@pytest.mark.parametrize(("name", "status"), [("SIGTERM", 143), ("SIGKILL", -9)])
+@pytest.mark.parametrize(("name", "status"), [("SIGTERM", 143), ("SIGHUP", 129), ("SIGKILL", -9)])
 def test_a_killed_run_leaves_no_output(folder, name, status):
     # The signal comes at the last moment, when every row has been written.
     kill = f"import os, signal; os.fsync = lambda file: signal.raise_signal(signal.{name})"
-    done = main(kill, "detect", "sales.csv", "-o", "out.csv")
+    done = main(
+        f"{kill}; signal.signal(signal.SIGHUP, signal.SIG_DFL)",
+        "detect",
+        "sales.csv",
+        "-o",
+        "out.csv",
+    )
     assert (done.returncode, done.stderr.strip()) == (status, "")
     left = [file.suffix for file in folder.iterdir() if file.name != "sales.csv"]
     assert left == ([".partial"] if name == "SIGKILL" else [])

@@ -8,13 +8,13 @@ from functools import partial
 from io import UnsupportedOperation
 from itertools import chain, compress, islice
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import narwhals as nw
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from isoforest._files import temporary_path
 from isoforest.cli.options import Keep, Writing
 from isoforest.detection import Scored
 from isoforest.tables.reading import FileSource
@@ -32,7 +32,7 @@ def check_paths(inputs: Sequence[Path], writing: Writing) -> None:
         output_suffix(writing.output)
     if writing.report and writing.report.suffix.lower() not in (".html", ".htm"):
         raise ValueError(f"cannot write {writing.report}: a report's name must end in .html")
-    paths = [path.resolve() for path in inputs if str(path) != "-"]
+    paths = [Path(os.path.realpath(path.expanduser())) for path in inputs if str(path) != "-"]
     folders = [path for path in paths if path.is_dir()]
     files = [*paths, *(file for folder in folders for file in find_files(folder)[0])]
     read = [file.stat() for file in files if file.exists()]
@@ -41,7 +41,7 @@ def check_paths(inputs: Sequence[Path], writing: Writing) -> None:
             read.append(os.fstat(sys.stdin.fileno()))
     taken = set()
     for output in filter(None, [writing.output, writing.report, writing.save]):
-        target = output.resolve()
+        target = Path(os.path.realpath(output))
         if target.exists() and any(map(partial(os.path.samestat, target.stat()), read)):
             raise ValueError(f"will not write over {output}: it is an input")
         if target in taken:
@@ -84,8 +84,7 @@ def stream_writer(path: Path | None) -> Iterator[Callable[[bytes], object]]:
             yield sink.write
     else:
         # The columns of a stream are known only at its end.
-        with open_writer(path) as write, TemporaryDirectory() as folder:
-            copy = Path(folder, "stdin.jsonl")
+        with open_writer(path) as write, temporary_path("stdin.jsonl") as copy:
             with copy.open("wb") as lines:
                 yield lines.write
                 if not lines.tell():

@@ -5,10 +5,9 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
+from isoforest._files import temporary_path
 from isoforest.cli.columns import find_column, renames
 from isoforest.cli.display import showing_progress
 from isoforest.cli.options import Reading
@@ -44,7 +43,7 @@ def opened(reading: Reading) -> Iterator[Source]:
         path = reading.file
         if reading.from_stdin or path.is_fifo():
             pipe = sys.stdin.buffer if reading.from_stdin else stack.enter_context(path.open("rb"))
-            path = Path(stack.enter_context(TemporaryDirectory()), "stdin")
+            path = stack.enter_context(temporary_path("stdin"))
             with path.open("wb") as copy:
                 shutil.copyfileobj(pipe, copy)
                 if not copy.tell():

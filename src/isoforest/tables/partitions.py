@@ -1,10 +1,11 @@
 """Regroups more rows than memory holds, by way of a temporary file."""
 
 from collections.abc import Iterable, Iterator
-from tempfile import TemporaryFile
 
 import numpy as np
 from numpy.typing import NDArray
+
+from isoforest._files import temporary_path
 
 Records = NDArray[np.int64]
 
@@ -18,7 +19,7 @@ def partitions(batches: Iterable[tuple[Records, NDArray[np.int64]]], n: int) -> 
     if n == 1:
         yield np.concatenate([records for records, _ in batches])
         return
-    with TemporaryFile() as file:
+    with temporary_path("records") as path, path.open("w+b") as file:
         runs = []  # for each batch, the byte at which each part's records start, and the end
         for records, keys in batches:
             # Multiplying by 2^64 / golden ratio spreads keys that are evenly spaced.

@@ -12,6 +12,7 @@ from isoforest.tables.values import arrow_cells
 # A spreadsheet would run a cell that starts like this, unless it is merely a signed number.
 _FORMULA = r"^(\s*[=+@-]|[\t\r])"
 _HARMLESS = r"^ *(-+|[+-]\p{Sc}?[\d.,'\p{Zs}]*([eE][+-]?\d+)?[%\p{Sc}]? *|-inf|-Infinity)$"
+_CELLS_AT_ONCE = 1 << 16
 
 
 def csv_header(names: Sequence[str], separator: str) -> pa.Buffer:
@@ -21,19 +22,27 @@ def csv_header(names: Sequence[str], separator: str) -> pa.Buffer:
 
 def csv_lines(table: pa.Table, separator: str) -> pa.Buffer:
     """Return a line for each row. An apostrophe goes before a cell that looks like a formula."""
-    cells = []
-    for column in table.columns:
-        text = _text(column).fill_null("")
-        if not _is_number(column.type):
-            formula = pc.match_substring_regex(text, _FORMULA)
-            if pc.any(formula).as_py():
-                formula = pc.and_not(formula, pc.match_substring_regex(text, _HARMLESS))
-                text = pc.if_else(formula, _join("'", text), text)
-            if _holds(text, b'",;\t\r\n'):
-                quoted = _join('"', pc.replace_substring(text, '"', '""'), '"')
-                text = pc.if_else(pc.match_substring_regex(text, r'[",;\t\r\n]'), quoted, text)
-        cells += [text, separator]
-    return _bytes(_join(*cells[:-1], "\n"))
+    texts = [_text(column) for column in table.columns]
+    doubtful = [i for i, kind in enumerate(table.schema.types) if not _is_number(kind)]
+    # Arrow compiles a pattern for each call, so the short columns of a wide table go together.
+    step = max(_CELLS_AT_ONCE // max(len(table), 1), 1)
+    for some in (doubtful[start : start + step] for start in range(0, len(doubtful), step)):
+        escaped = _escape(pa.concat_arrays([texts[i] for i in some]).fill_null(""))
+        for place, i in enumerate(some):
+            texts[i] = escaped.slice(place * len(table), len(table))
+    lines = pc.binary_join_element_wise(*texts, separator, null_handling="replace")
+    return _bytes(_join(lines, "\n"))
+
+
+def _escape(text: pa.Array) -> pa.Array:
+    formula = pc.match_substring_regex(text, _FORMULA)
+    if pc.any(formula).as_py():
+        formula = pc.and_not(formula, pc.match_substring_regex(text, _HARMLESS))
+        text = pc.if_else(formula, _join("'", text), text)
+    if _holds(text, b'",;\t\r\n'):
+        quoted = _join('"', pc.replace_substring(text, '"', '""'), '"')
+        text = pc.if_else(pc.match_substring_regex(text, r'[",;\t\r\n]'), quoted, text)
+    return text
 
 
 def json_lines(table: pa.Table) -> pa.Buffer:

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from isoforest._files import atomic_path
-from isoforest.tables.reading.reader import COMPRESSIONS, format_suffix
+from isoforest.tables.reading.reader import COMPRESSIONS, format_suffix, open_file
 from isoforest.tables.source import Frame
 from isoforest.tables.spelling import csv_header, csv_lines, json_lines
 
@@ -57,7 +57,10 @@ def open_writer(path: str | os.PathLike[str]) -> Iterator[Callable[[Frame], None
 def open_output(path: Path) -> Iterator[pa.NativeFile]:
     """Yield a stream of bytes that becomes `path` on success, compressed if its name says so."""
     compression = COMPRESSIONS.get(path.suffix.lower())
-    with atomic_path(path) as scratch, pa.output_stream(str(scratch), compression) as sink:
+    with (
+        atomic_path(path) as scratch,
+        pa.output_stream(open_file(scratch, "w"), compression) as sink,
+    ):
         yield sink
 
 

@@ -154,6 +154,13 @@ def test_a_row_longer_than_a_block_is_read(read, monkeypatch):
     assert read(CLEAN + "013\n" + f"012,{long[1]},,\n" + BODY).rows[13:] == [long, *ROWS]
 
 
+def test_a_late_backslash_before_a_quote(read, monkeypatch):
+    monkeypatch.setattr(delimited, "_BLOCK_BYTES", 256)
+    for written, cell in (r'"a \"b\", c"', 'a "b", c'), (r'"a \""b"', r"a \"b"):
+        table = read(CLEAN + BODY + f"012,{written},,\n" + BODY)
+        assert (table.rows, table.notes) == ([*ROWS * 2, ["012", cell, None, None], *ROWS], "")
+
+
 def test_compression_and_encodings(read):
     assert read(gzip.compress(CLEAN.encode()), "table.CSV.gz").rows == ROWS
     assert read(gzip.compress(CLEAN.encode()), "download").rows == ROWS

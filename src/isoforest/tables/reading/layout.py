@@ -140,7 +140,8 @@ def _find_header(grid: Sequence[Row], width: int, kinds: dict[int, str]) -> int:
 def _full_rows(grid: Sequence[Row], width: int) -> list[int]:
     """Return the positions of the early rows that are too well filled to be a title."""
     uses = Counter(i for row in grid for i, cell in enumerate(row[:width]) if cell)
-    n_columns = sum(2 * count >= max(uses.values()) for count in uses.values())
+    most = max(uses.values(), default=0)
+    n_columns = sum(2 * count >= most for count in uses.values())
     return [
         i
         for i, row in enumerate(grid[:_MOST_TITLE_ROWS])

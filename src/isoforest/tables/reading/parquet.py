@@ -6,7 +6,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from isoforest.tables.reading.reader import Piece, Reader, ReadOptions, unique_names
+from isoforest.tables.reading.reader import Piece, Reader, ReadOptions, open_file, unique_names
 from isoforest.tables.source import batch_rows
 
 # Arrow cannot pick rows out of its view types.
@@ -20,7 +20,8 @@ class ParquetReader(Reader):
 
     def __init__(self, path: Path, options: ReadOptions) -> None:
         super().__init__(path, options)
-        stored = pq.read_schema(path)
+        with open_file(path) as raw:
+            stored = pq.read_schema(raw)
         fields = [
             field.with_name(name).with_type(_FOR_VIEWS.get(field.type, field.type))
             for field, name in zip(stored, unique_names(stored.names), strict=True)
@@ -29,7 +30,8 @@ class ParquetReader(Reader):
         self.schema = pa.schema(fields, about)
 
     def pieces(self) -> Iterator[Piece]:
-        with pq.ParquetFile(self.path, buffer_size=1 << 16, pre_buffer=False) as file:
+        with open_file(self.path) as raw:
+            file = pq.ParquetFile(raw, buffer_size=1 << 16, pre_buffer=False)
             done = 0
             for batch in file.iter_batches(batch_rows(len(self.schema)), use_threads=False):
                 done += len(batch)

@@ -1,6 +1,7 @@
 """What the readers of every format share."""
 
 import io
+import os
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
@@ -45,9 +46,14 @@ def format_suffix(path: Path) -> str:
     return (path.with_suffix("") if path.suffix.lower() in COMPRESSIONS else path).suffix.lower()
 
 
+def open_file(path: Path, mode: str = "r") -> pa.NativeFile:
+    """Open a file for Arrow, which takes a name that is not UTF-8 only as bytes."""
+    return pa.OSFile(os.fsencode(path), mode)
+
+
 def open_bytes(path: Path) -> tuple[pa.NativeFile, pa.NativeFile]:
     """Return a file's uncompressed bytes, and the file under them, whose position is progress."""
-    raw = pa.OSFile(str(path))
+    raw = open_file(path)
     start = raw.read(10)
     raw.seek(0)
     compression = next((name for name, mark in _MARKS.items() if re.match(mark, start)), None)
