@@ -2,7 +2,7 @@
 
     python flink_windows.py EVENTS MODEL OUTPUT
 
-EVENTS is a file or folder of JSON Lines, such as
+EVENTS stands in for a stream: a file of JSON Lines in about the order of their times, such as
 
     {"user": "u7", "at": "2025-03-03T09:00:01.250Z", "page": "/item/3", "bytes": 5120}
 
@@ -106,6 +106,8 @@ def write(lines, folder):
 
 
 def main(events, model, output):
+    if not events.is_file():  # Flink reads a folder's files in any order, so most would be late
+        sys.exit(f"{events} is not a file")
     settings = Configuration()
     for role in ("jobmanager.bind-host", "taskmanager.bind-host", "rest.bind-address"):
         settings.set_string(role, "127.0.0.1")
@@ -127,7 +129,9 @@ def main(events, model, output):
     write(parsed.get_side_output(UNREADABLE), output / "unreadable")
     write(scored.get_side_output(LATE).map(lambda e: e.line, Types.STRING()), output / "late")
     flink.execute("score windows")
-    print(f"Scored windows are in {output / 'windows'}")
+    for folder in (output / name for name in ("windows", "unreadable", "late")):
+        n_lines = sum(part.read_bytes().count(b"\n") for part in folder.rglob("part-*"))
+        print(f"{n_lines:,} lines in {folder}")
 
 
 if __name__ == "__main__":

@@ -52,7 +52,7 @@ def test_flink_gives_the_same_windows_and_scores(rng, tmp_path):
     (tmp_path / "events.jsonl").write_text("\n".join([*UNREADABLE, "", text]))
 
     command = [*OFFLINE, sys.executable, JOB, "events.jsonl", "model", "out"]
-    subprocess.run(command, cwd=tmp_path, check=True, timeout=600)
+    summary = subprocess.check_output(command, cwd=tmp_path, text=True, timeout=600)
 
     found = pd.DataFrame(map(json.loads, lines_in(tmp_path / "out" / "windows")))
     found = found.sort_values(["window", "user"], ignore_index=True)
@@ -67,3 +67,4 @@ def test_flink_gives_the_same_windows_and_scores(rng, tmp_path):
     assert (strangest["user"], strangest["is_outlier"]) == ("robot", True)
     assert sorted(lines_in(tmp_path / "out" / "unreadable")) == sorted(UNREADABLE)
     assert not lines_in(tmp_path / "out" / "late")
+    assert f"{len(expected)} lines in {tmp_path / 'out' / 'windows'}" in summary

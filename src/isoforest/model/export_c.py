@@ -32,7 +32,8 @@ _HEADER = """\
 extern "C" {{
 #endif
 
-{names_declared}/* The anomaly score of a row: higher is stranger. NaN is a blank. It allocates nothing, takes
+{names_declared}\
+/* The anomaly score of a row: higher is stranger. NaN is a blank. It allocates nothing, takes
  * {stack} bytes of stack beyond a small frame, and may be called from any number of threads. */
 double {name}_score(const double *row);
 
