@@ -25,6 +25,7 @@ cdef extern from "isoforest/cell_text.h" nogil:
 cdef extern from "isoforest/cell_time.h" nogil:
     ctypedef enum isf_date_order:
         pass
+    double isf_read_iso_time(const char *cell, size_t size)
     double isf_read_time(const isf_text *text, isf_date_order order)
     double isf_date_seconds(int year, int month, int day)
 
@@ -75,17 +76,25 @@ cdef class Reader:
         except (TypeError, ValueError, OverflowError):
             return INFINITY
 
-    cdef inline double from_folded(self, const isf_text *text) noexcept nogil:
-        cdef double value = self.from_text(text)
-        return NAN if value == INFINITY and isf_is_blank(text) else value
+    cdef double from_utf8(self, const char *cell, size_t size) noexcept nogil:
+        cdef isf_text text
+        if not isf_fold(cell, size, &text):
+            return INFINITY
+        cdef double value = self.from_text(&text)
+        return NAN if value == INFINITY and isf_is_blank(&text) else value
 
     cpdef double read(self, cell) except? -1:
         """Read one Python value."""
-        cdef isf_text text
+        cdef Py_ssize_t size
+        cdef const char *utf8
         if type(cell) is float:
             return self.from_number(cell)
         if isinstance(cell, str):
-            return self.from_folded(&text) if fold(str(cell), &text) else INFINITY
+            try:
+                utf8 = PyUnicode_AsUTF8AndSize(cell, &size)
+            except UnicodeEncodeError:
+                return INFINITY
+            return self.from_utf8(utf8, size)
         return NAN if is_missing(cell) else self.from_object(cell)
 
     def read_numbers(self, const double[:] numbers, double[::1] out):
@@ -101,7 +110,6 @@ cdef class Reader:
         """Read a column in Arrow's layout: cell i is `data[offsets[i] : offsets[i + 1]]`."""
         cdef Py_ssize_t i
         cdef int64_t start, stop
-        cdef isf_text text
         if offsets.shape[0] != out.shape[0] + 1:
             raise ValueError("the column and its output differ in length")
         with nogil:
@@ -111,10 +119,8 @@ cdef class Reader:
                     raise ValueError("a cell lies outside the column's text")
                 if start == stop:
                     out[i] = NAN
-                elif isf_fold(<const char *>&data[start], stop - start, &text):
-                    out[i] = self.from_folded(&text)
                 else:
-                    out[i] = INFINITY
+                    out[i] = self.from_utf8(<const char *>&data[start], stop - start)
 
 
 cdef class NumberReader(Reader):
@@ -146,13 +152,26 @@ cdef class NumberReader(Reader):
         return Reader.from_object(self, cell)
 
 
+cdef inline double unix_seconds(double count) noexcept nogil:
+    """Tell seconds from milliseconds, microseconds and nanoseconds by their size."""
+    if fabs(count) < 1e11:
+        return count
+    return count / (1e3 if fabs(count) < 1e14 else 1e6 if fabs(count) < 1e17 else 1e9)
+
+
 cdef class TimeReader(Reader):
     """Reads dates and times. One without a zone counts as UTC; a bare time is on 1970-01-01."""
 
     cdef isf_date_order order
+    cdef bint unix_time
 
-    def __init__(self, day_first):
+    def __init__(self, day_first, bint unix_time=False):
+        self.unix_time = unix_time
         self.order = <isf_date_order><int>(False, True, None).index(day_first)
+
+    cdef double from_utf8(self, const char *cell, size_t size) noexcept nogil:
+        cdef double seconds = isf_read_iso_time(cell, size)
+        return Reader.from_utf8(self, cell, size) if seconds == INFINITY else seconds
 
     cdef double from_text(self, const isf_text *text) noexcept nogil:
         cdef isf_text unit
@@ -165,18 +184,22 @@ cdef class TimeReader(Reader):
     cdef double from_number(self, double number) noexcept nogil:
         """Tell the ways of writing a time as one number apart by their size."""
         cdef int digits, seconds
+        if self.unix_time:
+            return unix_seconds(number)
         if 1e4 <= number < 1e5:  # a spreadsheet's days since 1899-12-30
             return rint((number - 25569) * 86400)
         if 1.8e7 <= number < 2.3e7:  # 20240131
             digits = <int>number
             return isf_date_seconds(digits // 10000, digits // 100 % 100, digits % 100)
+        if 1.8e11 <= number < 2.3e11:  # 202401310930
+            return self.from_number(100 * number)
         if 1.8e13 <= number < 2.3e13:  # 20240131093000
             digits = <int>(<int64_t>number % 1000000)
+            if digits > 240000 or digits // 100 % 100 > 59 or digits % 100 > 60:
+                return INFINITY
             seconds = digits // 10000 * 3600 + digits // 100 % 100 * 60 + digits % 100
             return self.from_number(<int64_t>number // 1000000) + seconds
-        if fabs(number) < 1e11:
-            return number
-        return number / (1e3 if fabs(number) < 1e14 else 1e6 if fabs(number) < 1e17 else 1e9)
+        return unix_seconds(number)
 
     cdef double from_object(self, cell) except? -1:
         if isinstance(cell, np.datetime64):

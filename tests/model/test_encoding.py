@@ -43,13 +43,16 @@ def test_checks_agree_with_numpy(n_rows, kernel, rng):
     encoding = Encoding(COLUMNS, [check, hours, days], 2, 100)
     found = encoding.encode(np.array([x, kinds, seconds]), surprises=True)
 
-    z = (np.sign(x) * np.log1p(np.abs(x) / 2) - check.centres[kinds]) / check.scales[kinds]
+    squashed = np.sign(x) * np.log1p(np.abs(x) / 2)
+    z = (squashed - check.centres[kinds]) / check.scales[kinds]
     beyond = np.select([z > 1.5, z < -2], [3 + (z - 1.5) * 4, 2 + (-2 - z) * 2])
     ranged = np.select([np.isnan(x), np.isinf(x)], [3.5, 6], np.maximum(beyond, 4.5 * (x < 0)))
     times = pd.to_datetime(seconds, unit="s")
     slots = 2 * times.hour + times.minute // 30
     surprises = np.c_[ranged, hours.surprises[0, slots], days.surprises[kinds, times.day_of_week]]
-    features = np.c_[np.where(np.isfinite(z), z, -7), hours.features[0, slots]]
+    features = np.c_[
+        np.where(np.isfinite(x), np.nan_to_num(z), -7), hours.features[0, slots]
+    ]
     np.testing.assert_allclose(found.features, features, atol=1e-12)
     np.testing.assert_allclose(found.surprises, surprises, atol=1e-12)
     np.testing.assert_allclose(found.penalties, np.log(surprises.max(1).clip(3) - 2), atol=1e-12)

@@ -1,5 +1,6 @@
 import narwhals as nw
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pytest
 
@@ -37,29 +38,85 @@ def test_stray_words_do_not_turn_numbers_into_categories():
     assert np.isinf(meaning.values).sum(1).tolist() == [1, 35]
 
 
-def test_a_mark_in_doubt_is_reported_unless_a_column_or_the_caller_settles_it():
-    cells = ["1.234", "950", "12.500"]
-    alone = learn(x=cells)
-    assert alone.values[0][0] == 1.234
-    assert "'x'" in alone.doubts[0]
-    assert "1.234" in alone.doubts[0]
+@pytest.mark.parametrize(
+    ("cells", "first"),
+    [
+        (["1.234", "950", "12.500"], 1234),
+        (["1,234", "950", "12,500"], 1234),
+        (["1,234", "9,050", "12,500"], 1234),
+        (["2.125", "3", "5"], 2.125),
+    ],
+)
+def test_a_mark_in_doubt_is_inferred_from_the_other_cells_with_a_note(cells, first):
+    meaning = learn(x=cells)
+    assert meaning.values[0][0] == first
+    assert f"'x' shows whether {cells[0]}" in meaning.doubts[0]
+
+
+def test_a_mark_that_nothing_settles_is_refused():
+    cells = ["2,125", "3", "5"]
+    with pytest.raises(ValueError, match=r"'x' shows whether 2,125 .*decimal="):
+        learn(x=cells)
     for settled in learn(x=cells, y=["1,5", "2", "3"]), learn({"decimal": ","}, x=cells):
-        assert settled.values[0][0] == 1234
+        assert settled.values[0][0] == 2.125
         assert not settled.doubts
 
 
-def test_a_date_in_doubt_is_reported_unless_a_cell_or_the_caller_settles_it():
-    cells = ["03/04/2024", "03/05/2024", "03/06/2024"]
-    alone = learn(day=cells)
-    assert alone.columns[0].day_first is False
-    assert "03/04/2024" in alone.doubts[0]
+@pytest.mark.parametrize(
+    ("cells", "second"),
+    [
+        (["03/04/2024", "03/05/2024", "03/06/2024"], "2024-03-05"),
+        (["04/03/2024", "05/03/2024", "06/03/2024"], "2024-03-05"),
+        (["01/11/2023", "01/12/2023", "01/01/2024", "01/02/2024"], "2023-12-01"),
+        (["01/02/2024 09:00", "01/03/2024 00:00", "01/04/2024 09:00"], "2024-01-03"),
+    ],
+)
+def test_a_run_of_days_or_months_shows_the_order_of_a_date(cells, second):
+    meaning = learn(day=cells)
+    assert meaning.values[0][1] == np.datetime64(second, "s").astype(float)
+    assert cells[0] in meaning.doubts[0]
+
+
+@pytest.mark.parametrize("others", [["11/02/2024", "07/09/2023"], ["01/05/2024", "01/06/2024"]])
+def test_a_date_that_nothing_settles_is_refused(others):
+    cells = ["01/04/2024", *others]
+    with pytest.raises(ValueError, match=r"'day' shows whether 01/04/2024 .*day_first="):
+        learn(day=cells)
     for settled in (
         learn(day=[*cells, "13/06/2024"]),
         learn(day=cells, other=["30/01/2024"] * 3),
         learn({"day_first": True}, day=cells),
     ):
-        assert settled.values[0][0] == np.datetime64("2024-04-03", "s").astype(float)
+        assert settled.values[0][0] == np.datetime64("2024-04-01", "s").astype(float)
         assert not settled.doubts
+
+
+def test_versions_are_not_dates():
+    meaning = learn(
+        firmware=["1.2.10", "1.2.11", "2.10.12", "1.2.9"] * 5,
+        padded=["01.02.10", "01.02.11"] * 10,
+        sold=[f"{day}.2.10" for day in range(1, 21)],
+    )
+    assert [column.kind for column in meaning.columns] == ["category", "time", "time"]
+
+
+@pytest.mark.parametrize("spelling", ["%Y%m%d%H%M%S", "%Y%m%d%H%M", "%Y%m%d"])
+@pytest.mark.parametrize("kind", [int, str])
+def test_dates_in_digits_are_known_under_any_name(spelling, kind):
+    times = pd.date_range("2024-01-01 09:30", periods=60, freq="31h").strftime(spelling)
+    expected = pd.to_datetime(times, format=spelling).as_unit("s").asi8
+    meaning = learn(x=list(map(kind, times)), revenue=[20_000_000 + 977 * k for k in range(60)])
+    np.testing.assert_array_equal(meaning.values[0], expected)
+    assert meaning.columns[1].kind == "number"
+
+
+def test_a_counter_with_gaps_is_left_out_but_a_sorted_measure_is_not(rng):
+    meaning = learn(
+        meter=rng.integers(0, 50, 500).cumsum(),
+        income=np.sort(rng.lognormal(10, 1, 500)).round(),
+        spoiled=np.r_[np.arange(499) * 9, 9000],
+    )
+    assert list(meaning.left_out) == ["meter"]
 
 
 def test_numbers_are_times_only_under_a_name_that_says_so():

@@ -25,7 +25,7 @@ def table():
         "product": product,
         "price": pd.Series(product).map({"pen": 2, "lamp": 40, "desk": 300})
         * rng.uniform(0.9, 1.1, N),
-        "tip": rng.exponential(3, N) * (rng.random(N) < 0.6),
+        "tip": rng.uniform(0, 9, N) * (rng.random(N) < 0.6),
         "age": np.where(rng.random(N) < 0.3, np.nan, rng.integers(18, 80, N)),
         "height": height,
         "weight": height - 100 + rng.normal(0, 1, N),

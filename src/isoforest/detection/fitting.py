@@ -1,25 +1,29 @@
 """Fits a TableModel to a sample of a table."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 from difflib import get_close_matches
 from numbers import Integral, Real
-from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from isoforest.detection.methods import METHODS, fit_detector
-from isoforest.model.checks import NONE, Range, Tail
-from isoforest.model.columns import NumberColumn
-from isoforest.model.encoding import Encoding
+from isoforest.model.auto import AutoModel
+from isoforest.model.checks import Lookup
+from isoforest.model.floods import Flood, have_all
 from isoforest.model.table import TableModel
 from isoforest.model.threshold import contamination_threshold
 from isoforest.tables.encoding import Style, learn_encoding
+from isoforest.tables.floods import Found, find_floods, thin_out
+from isoforest.tables.groups import describe_group
 from isoforest.tables.meaning import Meaning, learn_columns, learn_label
 from isoforest.tables.source import Frame
 
 RESULT_COLUMNS = ("anomaly_score", "is_outlier", "reason")
 PENALTY_WEIGHT = 8.0  # in units of AutoDetector's score
+CHANCE_SHARE, BEYOND_CHANCE = 0.004, 6.0  # of rows that may be flagged, until this score
+MARGIN = 0.01  # between a flood and the threshold
 FEWEST_ROWS = 3
 
 
@@ -71,35 +75,50 @@ def fit_table(
             meaning.columns.append(column)
             meaning.values.append(target)
 
-    encoding = learn_encoding(meaning, spec.style, label_last=by_class)
-    values = np.array(meaning.values)
-    detector, threshold = fit_detector(
-        method, encoding.encode(values).features, target, seed, n_jobs
-    )
+    values = learned = np.array(meaning.values)
+    rng = np.random.default_rng(seed)
+    floods = find_floods(meaning.columns, values, rng) if method == "auto" else []
+    if floods:
+        learned = values[:, thin_out(floods, values, rng)]
+    encoding = learn_encoding(meaning.columns, learned, spec.style, label_last=by_class)
+    features, _, penalties = encoding.encode(learned)
+    detector, threshold = fit_detector(method, features, target, seed, n_jobs)
+    has_rarities = any(isinstance(c, Lookup) for c in encoding.checks[: encoding.n_features])
+    if method == "auto" and has_rarities:
+        detector, threshold = _stricter(
+            detector, threshold, features[penalties <= np.median(penalties)]
+        )
     weight = PENALTY_WEIGHT if spec.style is Style.CHECKED else 0.0
     model = TableModel(
         method, encoding, detector, weight, threshold, meaning.left_out, tuple(meaning.doubts)
     )
+    model = replace(model, floods=tuple(_flood(found, model, values) for found in floods))
     if isinstance(contamination, str):
         return model
     scores = model.score_values(values, n_jobs)
     return replace(model, threshold=contamination_threshold(scores, contamination))
 
 
-def wrap_detector(detector: Any, names: Sequence[str]) -> TableModel:
-    """Let a fitted IsolationForest or AutoDetector score the named columns of a table.
+def _stricter(
+    detector: AutoModel, threshold: float, features: NDArray[np.float64]
+) -> tuple[AutoModel, float]:
+    """Raise the threshold above the rows that merely hold several uncommon categories."""
+    scores = detector.score(features[:: max(len(features) // 8000, 1)])
+    median, cut = np.quantile(scores, [0.5, 1 - CHANCE_SHARE])
+    rise = max(float(min(cut, max(median, 0) + BEYOND_CHANCE)) - threshold, 0.0)
+    # A tight group's scores are set just above or below the threshold, and so move with it.
+    state = detector.to_state()
+    state["group_scores"] = state["group_scores"] + rise
+    return AutoModel.from_state(state), threshold + rise
 
-    They are read as numbers, and a cell that is no finite number counts as NaN.
-    """
-    open_end, unknown = Tail(np.inf, 1.0, 0.0), (np.nan, np.nan)
-    ends = open_end._replace(edge=-np.inf), open_end, unknown
-    checks = [
-        Range(index, NONE, NONE, np.zeros(1), np.ones(1), *ends, 0, 0, 0, 0, np.nan, np.nan)
-        for index in range(len(names))
-    ]
-    encoding = Encoding([NumberColumn(name) for name in names], checks, len(names), 0)
-    method = next(key for key, m in METHODS.items() if m.estimator == type(detector).__name__)
-    return TableModel(method, encoding, detector.model_, 0.0, detector.threshold_)
+
+def _flood(found: Found, model: TableModel, values: NDArray[np.float64]) -> Flood:
+    """Set a flood's scores at about the threshold, so that it does not bury lone outliers."""
+    level = model.threshold + (-MARGIN if found.is_large else MARGIN)
+    members, own = have_all(found.traits, values), model.group_of(values)
+    covers = [k for k in np.unique(own[own >= 0]).tolist() if members[own == k].mean() > 0.5]
+    description = describe_group(model.encoding, values, members)
+    return Flood(found.traits, description, level if found.is_strange else None, covers)
 
 
 def _check_options(

@@ -8,7 +8,7 @@ import narwhals as nw
 import numpy as np
 from numpy.typing import NDArray
 
-from isoforest.detection.scoring import Scored, explain, explain_all, groups_of, score_batch
+from isoforest.detection.scoring import Scored, explain, explain_all, score_batch
 from isoforest.model.checks import NONE
 from isoforest.model.columns import CategoryColumn, Column
 from isoforest.model.table import TableModel
@@ -113,7 +113,7 @@ class Scan:
             return {}
         encoding = self.model.encoding
         values = read_values(encoding.columns, self._sample.rows)
-        numbers = groups_of(self.model, values)
+        numbers = self.model.group_of(values)
         return {
             number: Group(size, describe_group(encoding, values, numbers == number))
             for number, size in self._group_sizes.most_common()

@@ -11,7 +11,7 @@ from isoforest._threads import run_chunks
 from isoforest.detection.methods import ByClass
 from isoforest.model.table import SAVABLE, TableModel
 from isoforest.tables.overlap import map_two_at_once
-from isoforest.tables.reasons import Reasons, write_class_reasons, write_reasons
+from isoforest.tables.reasons import Reasons, mention_groups, write_class_reasons, write_reasons
 from isoforest.tables.source import Frame
 from isoforest.tables.values import cells_of, read_values
 
@@ -63,12 +63,12 @@ def score_batch(
     model.encoding.require(set(batch.columns))
     values = read_values(model.encoding.columns, batch, n_jobs)
     scores = np.empty(len(batch))
-    groups = np.empty(len(batch), np.intp) if _has_groups(model) else None
+    groups = np.empty(len(batch), np.intp) if model.has_groups else None
 
     def score(start: int, stop: int) -> None:
         scores[start:stop] = model.score_values(values[:, start:stop])
         if groups is not None:
-            groups[start:stop] = groups_of(model, values[:, start:stop])
+            groups[start:stop] = model.group_of(values[:, start:stop])
 
     # scikit-learn's estimators pay for every call, and run their own threads.
     chunk = max(CHUNK_CELLS // len(values), 1024) if model.method in SAVABLE else len(batch) + 1
@@ -76,15 +76,6 @@ def score_batch(
     is_outlier = scores > model.threshold
     flagged = np.flatnonzero(is_outlier & reasons)
     return Scored(scores, is_outlier, explain(model, batch, values, flagged, n_jobs).lines, groups)
-
-
-def _has_groups(model: TableModel) -> bool:
-    return bool(getattr(model.detector, "n_groups", 0))
-
-
-def groups_of(model: TableModel, values: NDArray[np.float64]) -> NDArray[np.intp]:
-    """Return the number of each row's tight group, or -1, by a model that has groups."""
-    return model.detector.group_of(model.encoding.encode(values).features)
 
 
 def explain(
@@ -108,9 +99,8 @@ def explain(
         return write_class_reasons(model.encoding, cells, values, encoded, closest)
     contributions = model.detector.explain(encoded.features, n_jobs)
     reasons = write_reasons(model.encoding, cells, values, encoded, contributions)
-    if _has_groups(model):
-        for row in np.flatnonzero(model.detector.group_of(encoded.features, n_jobs) >= 0):
-            reasons.lines[row] += "; one of a group of nearly alike rows"
+    if model.has_groups:
+        mention_groups(reasons, model, model.group_of(values), encoded.penalties)
     return reasons
 
 

@@ -47,10 +47,11 @@ class TimeColumn:
     kind: ClassVar[str] = "time"
     name: str
     day_first: bool | None = None  # None if unknown, and then 03/04/2024 is unreadable
+    unix: bool = False  # whether a number counts from 1970 even if it looks like a date
 
     @property
     def reader(self) -> Reader:
-        return TimeReader(self.day_first)
+        return TimeReader(self.day_first, self.unix)
 
 
 @dataclass(frozen=True)
@@ -70,6 +71,11 @@ class CategoryColumn:
                 for code in [codes[word] for word in words if word in codes][:1]:
                     codes = dict.fromkeys(words, code) | codes
         return codes
+
+    @property
+    def blank(self) -> int | None:
+        """The code of a blank, if the column had any."""
+        return int(self.codes[""]) if "" in self.codes else None
 
     @cached_property
     def _spelled(self) -> dict[str, float]:

@@ -2,14 +2,13 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict
-from math import log10
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from isoforest._checks import Checker
-from isoforest.model.checks import NONE, SLOTS, Check, Lookup, Range
+from isoforest.model.checks import NONE, NOTABLE, SLOTS, Check, Lookup, Range
 from isoforest.model.columns import COLUMN_TYPES, CategoryColumn, Column, cell_reader, read_cells
 
 
@@ -22,21 +21,27 @@ class Encoded(NamedTuple):
 class Encoding:
     """Columns and checks, learned from `n_rows` rows. The first `n_features` checks give features.
 
+    A row pays a penalty if its greatest surprise is above `notable`.
     Reading rows gives their values: a matrix of shape (n_columns, n_rows), which `encode` takes.
     """
 
     def __init__(
-        self, columns: Sequence[Column], checks: Sequence[Check], n_features: int, n_rows: int
+        self,
+        columns: Sequence[Column],
+        checks: Sequence[Check],
+        n_features: int,
+        n_rows: int,
+        notable: float = NOTABLE,
     ) -> None:
         self.columns, self.checks = tuple(columns), tuple(checks)
-        self.n_features, self.n_rows = n_features, n_rows
+        self.n_features, self.n_rows, self.notable = n_features, n_rows, notable
         if not 0 < n_features <= len(checks):
             raise ValueError(f"{len(checks)} checks cannot give {n_features} features")
+        if not 0 < notable < np.inf:
+            raise ValueError(f"{notable} cannot be the least notable surprise")
         for check in checks:
             _verify(check, self.columns)
         self._readers = [(column.name, cell_reader(column)) for column in columns]
-        # The surprise from which a row pays a penalty. With many checks, chance alone passes 3.
-        self.notable = max(3.0, round(1.4 + log10(len(checks)), 1))
         self._checker = Checker(self.checks, len(columns), n_features, self.notable)
 
     def require(self, names: Collection[str]) -> None:
@@ -49,11 +54,12 @@ class Encoding:
     def read(self, table: Any) -> NDArray[np.float64]:
         """Return the values of a list of dicts, a dict of columns, or a data frame."""
         if isinstance(table, Sequence):
-            return np.array([self._read_row(row) for row in table]).reshape(-1, len(self.columns)).T
-        names = getattr(table, "column_names", getattr(table, "columns", table))
-        if isinstance(table, np.ndarray):
+            return np.array([self.read_one(row) for row in table]).reshape(-1, len(self.columns)).T
+        if isinstance(table, np.ndarray) and not table.dtype.names:
             table = {f"x{i}": cells for i, cells in enumerate(np.atleast_2d(table.T))}
-            names = table
+        names: Any = getattr(table, "column_names", getattr(table, "columns", table))
+        if isinstance(table, np.ndarray):
+            names = table.dtype.names
         keys = {str(name): name for name in names}
         self.require(keys)
         cells = [table[keys[column.name]] for column in self.columns]
@@ -68,11 +74,12 @@ class Encoding:
         """Run every check on some rows' values."""
         return Encoded(*self._checker.run(np.ascontiguousarray(values), surprises))
 
-    def encode_one(self, row: Mapping[str, Any]) -> tuple[NDArray[np.float64], float]:
+    def encode_one(self, values: list[float]) -> tuple[NDArray[np.float64], float]:
         """Return one row's features and penalty."""
-        return self._checker.run_one(self._read_row(row))
+        return self._checker.run_one(values)
 
-    def _read_row(self, row: Mapping[str, Any]) -> list[float]:
+    def read_one(self, row: Mapping[str, Any]) -> list[float]:
+        """Return the values of a dict."""
         try:
             return [read(row[name]) for name, read in self._readers]
         except KeyError:
@@ -94,6 +101,7 @@ class Encoding:
             "ends": np.cumsum([len(floats) for floats in packed], dtype=np.int64),
             "n_features": self.n_features,
             "n_rows": self.n_rows,
+            "notable": self.notable,
         }
 
     @classmethod
@@ -107,7 +115,8 @@ class Encoding:
                 _check(columns, piece, **fields)
                 for fields, piece in zip(state["checks"], pieces, strict=True)
             ]
-            return cls(columns, checks, state["n_features"], int(state["n_rows"]))
+            n_rows, notable = int(state["n_rows"]), float(state["notable"])
+            return cls(columns, checks, state["n_features"], n_rows, notable)
         except (TypeError, LookupError, ArithmeticError, ValueError) as error:
             raise ValueError(f"the table encoding is not valid: {error!r}") from None
 

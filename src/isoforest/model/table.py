@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from isoforest.model.checks import Range
 from isoforest.model.encoding import Encoding
 from isoforest.model.file import PathName, write_file
+from isoforest.model.floods import Flood
 
 # The methods whose detector is plain data, and its class in the module of the same name.
 SAVABLE = {"auto": "AutoModel", "forest": "Forest"}
@@ -40,6 +41,7 @@ class TableModel:
     threshold: float
     left_out: Mapping[str, str] = field(default_factory=dict)
     doubts: tuple[str, ...] = ()
+    floods: tuple[Flood, ...] = ()
 
     @property
     def columns(self) -> list[str]:
@@ -49,18 +51,26 @@ class TableModel:
     @property
     def optional(self) -> list[str]:
         """The names of the columns in which the fitted rows had blanks."""
-        columns, checks = self.encoding.columns, self.encoding.checks
-        blanks = {c.column for c in checks if isinstance(c, Range) and c.blank_share > 0}
-        return [
-            column.name
-            for index, column in enumerate(columns)
-            if index in blanks or "" in getattr(column, "categories", ())
-        ]
+        columns, blanks = self.encoding.columns, set()
+        for check in self.encoding.checks:
+            if isinstance(check, Range):
+                share = check.blank_share
+            else:
+                code = getattr(columns[check.column], "blank", None)
+                share = 0 if code is None else check.shares[:, code].max()
+            if share > 0:
+                blanks.add(check.column)
+        return [columns[index].name for index in sorted(blanks)]
 
     @property
     def notes(self) -> tuple[str, ...]:
         """`left_out` and `doubts`, as lines to show."""
         return *(f"left out {name!r}: {why}" for name, why in self.left_out.items()), *self.doubts
+
+    @property
+    def has_groups(self) -> bool:
+        """Whether the fitted rows held a large, tight group."""
+        return bool(self.floods or getattr(self.detector, "n_groups", 0))
 
     def score(self, table: Any, n_jobs: int | None = None) -> NDArray[np.float64]:
         """Return the anomaly scores of a data frame, a dict of columns or a list of dicts."""
@@ -73,12 +83,35 @@ class TableModel:
         if not values.size:
             return np.empty(0)
         features, _, penalties = self.encoding.encode(values)
-        return self.detector.score(features, n_jobs) + self.penalty_weight * penalties
+        scores = self.detector.score(features, n_jobs)
+        for flood in self.floods:
+            scores = np.where(flood.holds(values), flood.settle(scores), scores)
+        return scores + self.penalty_weight * penalties
 
     def score_one(self, row: Mapping[str, Any]) -> float:
         """Return the anomaly score of a dict of column values, to the bit as `score` gives it."""
-        features, penalty = self.encoding.encode_one(row)
-        return self.detector.score_one(features) + self.penalty_weight * penalty
+        values = self.encoding.read_one(row)
+        features, penalty = self.encoding.encode_one(values)
+        score = self.detector.score_one(features)
+        for flood in self.floods:
+            if flood.holds(values):
+                score = flood.settle(score)
+        return score + self.penalty_weight * penalty
+
+    def group_of(self, values: NDArray[np.float64]) -> NDArray[np.intp]:
+        """Return the number of each row's tight group, or -1.
+
+        `floods` have the first numbers, and the detector's own groups the next.
+        """
+        numbers = np.full(values.shape[1], -1)
+        if n_own := getattr(self.detector, "n_groups", 0):
+            covered = {own: k for k, flood in enumerate(self.floods) for own in flood.covers}
+            renumbered = [covered.get(own, len(self.floods) + own) for own in range(n_own)]
+            own = self.detector.group_of(self.encoding.encode(values).features)
+            numbers = np.array([*renumbered, -1])[own]
+        for number, flood in enumerate(self.floods):
+            numbers[flood.holds(values)] = number
+        return numbers
 
     def save(self, path: PathName) -> None:
         """Write the model to a file, for `isoforest.load`, `isoforest.Scorer` or the command line.
@@ -100,6 +133,7 @@ class TableModel:
             "threshold": self.threshold,
             "left_out": [list(pair) for pair in self.left_out.items()],
             "doubts": list(self.doubts),
+            "floods": [flood.to_state() for flood in self.floods],
         }
 
     @classmethod
@@ -108,14 +142,16 @@ class TableModel:
         try:
             name = SAVABLE[state["method"]]
             detector_type = getattr(import_module(f"isoforest.model.{state['method']}"), name)
+            encoding = Encoding.from_state(state["encoding"])
             model = cls(
                 state["method"],
-                Encoding.from_state(state["encoding"]),
+                encoding,
                 detector_type.from_state(state["detector"]),
                 float(state["penalty_weight"]),
                 float(state["threshold"]),
                 {str(name): str(why) for name, why in state["left_out"]},
                 tuple(map(str, state["doubts"])),
+                tuple(Flood.from_state(each, len(encoding.columns)) for each in state["floods"]),
             )
         except (TypeError, LookupError, OverflowError) as error:
             raise ValueError(f"the table model is not valid: {error!r}") from None

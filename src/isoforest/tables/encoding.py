@@ -1,6 +1,6 @@
 """Chooses the checks for a table's columns, and which of them give the detector a feature."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from enum import Enum, auto
 from itertools import combinations
@@ -9,12 +9,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from isoforest._checks import lookup_codes
-from isoforest.model.checks import NONE, Check, Lookup, Range
+from isoforest.model.checks import NOTABLE, SLOTS, Check, Lookup, Range
+from isoforest.model.columns import CategoryColumn, Column
 from isoforest.model.encoding import Encoding, count_codes
-from isoforest.tables.meaning import Meaning
-from isoforest.tables.ranges import learn_range, learn_range_by_group, learn_timeline
-from isoforest.tables.rarity import learn_identity, learn_pairs, learn_rarity
+from isoforest.tables.ranges import learn_range, learn_range_by_group, learn_timeline, make_room, orders_rows
+from isoforest.tables.rarity import (
+    SEARCH_ROWS,
+    is_sparse,
+    learn_cycle,
+    learn_identity,
+    learn_pairs,
+    learn_rarity,
+)
 
+Floats = NDArray[np.float64]
 DAY = 86400
 MOST_PARTNERS = 30  # columns of categories that are tried in pairs
 MOST_TIME_PARTNERS = 4  # and of times
@@ -30,9 +38,11 @@ class Style(Enum):
     COUNTS = auto()  # only the numbers, and no NaN
 
 
-def learn_encoding(meaning: Meaning, style: Style, *, label_last: bool = False) -> Encoding:
+def learn_encoding(
+    columns: Sequence[Column], values: Floats, style: Style, *, label_last: bool = False
+) -> Encoding:
     """Learn the checks. With `label_last`, the last column's code is the last feature."""
-    columns, values, n_rows = meaning.columns, meaning.values, len(meaning.values[0])
+    n_rows = values.shape[1]
     kinds: dict[str, list[int]] = {kind: [] for kind in ("number", "time", "category")}
     for index, column in enumerate(columns[: len(columns) - label_last]):
         kinds[column.kind].append(index)
@@ -44,37 +54,45 @@ def learn_encoding(meaning: Meaning, style: Style, *, label_last: bool = False) 
 
     plain = style is not Style.CHECKED
     numbers = [learn_range(index, values[index], plain=plain) for index in kinds["number"]]
-    checks: list[Check] = [*numbers]
-    if style is not Style.COUNTS:
-        checks += _gaps(kinds["time"], values, plain)
-        checks += [check for index in kinds["time"] for check in _cycles(meaning, index)]
-        for index in kinds["category"]:
-            by_code = style is Style.CODES
-            checks.append(
-                learn_identity(index, *codes[index])
-                if by_code
-                else learn_rarity("category", index, *codes[index])
-            )
     timelines = [learn_timeline(index, values[index]) for index in kinds["time"]]
+    others: list[Check] = []
+    if style is not Style.COUNTS:
+        others += _gaps(kinds["time"], values, plain)
+        others += [check for line in timelines for check in _cycles(line, values[line.column])]
+        others += [
+            learn_identity(index, *codes[index])
+            if style is Style.CODES
+            else learn_rarity(index, *codes[index], _blank_code(columns[index]))
+            for index in kinds["category"]
+        ]
 
     if plain:
-        checks = [_with_stand_in(check, meaning, style) for check in checks]
-        if not checks and style is not Style.COUNTS:
-            checks = [_with_stand_in(check, meaning, style) for check in timelines]
+        checks = [*numbers, *others] or ([] if style is Style.COUNTS else [*timelines])
         if not checks:
             raise ValueError("this method needs columns of numbers, and the table has none")
+        checks = [_with_stand_in(check, columns[check.column], style) for check in checks]
         if label_last:
             checks.append(learn_identity(len(columns) - 1, *codes[len(columns) - 1]))
         return Encoding(columns, checks, len(checks), n_rows)
 
     partners = {index: codes[index] for index in kinds["category"][:MOST_PARTNERS]}
-    joint: list[Check | None] = []
-    joint += [learn_range_by_group(check, values[check.column], partners) for check in numbers]
-    joint += [learn_pairs(index, partners) for index in partners]
-    features = [check for check in checks if _is_telling(check, n_rows)]
-    features = features or (checks + timelines)[:1]
-    rest = [check for check in (*checks, *timelines, *joint) if check and check not in features]
-    return Encoding(columns, features + rest, len(features), n_rows)
+    features: list[Check] = []
+    joint: list[Check] = []
+    for whole in numbers:
+        within = learn_range_by_group(whole, values[whole.column], partners)
+        if within and orders_rows(values[within.group], values[whole.column]):
+            # What a product costs is no sign of anything, so the detector sees what is left.
+            features.append(within)
+            joint.append(make_room(whole, within))
+        else:
+            features.append(whole)
+            joint += [within] if within else []
+    joint += filter(None, (learn_pairs(index, partners) for index in partners))
+    features += [check for check in others if _is_telling(check, n_rows)]
+    features = features or [*others, *timelines][:1]
+    checks = list(dict.fromkeys([*features, *others, *timelines, *joint]))
+    notable = _notable(Encoding(columns, checks, len(features), n_rows), values)
+    return Encoding(columns, checks, len(features), n_rows, notable)
 
 
 def _is_telling(check: Check, n_rows: int) -> bool:
@@ -82,11 +100,32 @@ def _is_telling(check: Check, n_rows: int) -> bool:
     if isinstance(check, Range):
         return True
     seen = check.shares > 0
-    is_sparse = check.kind == "category" and seen.sum() > max(n_rows / 10, 20)
-    return bool(check.features[seen].any()) and not is_sparse
+    by_chance = check.kind == "category" and is_sparse(seen.sum(), n_rows)
+    return bool(check.features[seen].any()) and not by_chance
 
 
-def _gaps(times: list[int], values: list[NDArray[np.float64]], plain: bool) -> Iterator[Range]:
+def _notable(encoding: Encoding, values: Floats) -> float:
+    """Return the surprise that few rows pass by chance, however many checks there are.
+
+    Errors gather in a few columns, and chance spreads over all. So the bar rises only if many
+    checks each find a few rows, as in a table of word counts.
+    """
+    least = max(NOTABLE, 1.7 + np.log10(len(encoding.checks)))
+    step = max(values.shape[1] // SEARCH_ROWS, 1)
+    surprises = encoding.encode(values[:, ::step], surprises=True).surprises
+    worst, causes = surprises.max(1), surprises.argmax(1)
+    allowed = max(0.02 * len(worst), 30)
+    for bar in (least + np.arange(0, 6, 0.25)).round(2):
+        if np.minimum(np.bincount(causes[worst > bar]), allowed / 12).sum() <= allowed:
+            break
+    return float(bar)
+
+
+def _blank_code(column: Column) -> int | None:
+    return column.blank if isinstance(column, CategoryColumn) else None
+
+
+def _gaps(times: list[int], values: Floats, plain: bool) -> Iterator[Range]:
     """Yield a check on the time from one column to another, where one follows the other."""
     for first, second in combinations(times[:MOST_TIME_PARTNERS], 2):
         both = np.isfinite(values[first]) & np.isfinite(values[second])
@@ -99,33 +138,32 @@ def _gaps(times: list[int], values: list[NDArray[np.float64]], plain: bool) -> I
             yield learn_range(second, gaps, since=first, plain=plain)
 
 
-def _spread(values: NDArray[np.float64]) -> float:
+def _spread(values: Floats) -> float:
     return float(np.ptp(np.quantile(values, [0.1, 0.9])))
 
 
-def _cycles(meaning: Meaning, index: int) -> Iterator[Lookup]:
+def _cycles(timeline: Range, values: Floats) -> Iterator[Lookup]:
     """Yield checks on the time of day and the day of the week, if the sample goes round them."""
-    values = meaning.values[index]
-    times = values[np.isfinite(values)]
+    # The midnight of a stand-in date says nothing about the hours that are kept.
+    low, high = timeline.low, timeline.high
+    times = values[(low.edge - low.decade <= values) & (values <= high.edge)]
     is_clock = times.min() >= 0 and times.max() <= DAY
     has_time_of_day = _spread(times % DAY) > 0
+    days = np.unique(times // DAY)  # on which weekday a month starts is chance
     for kind, is_covered in (
         ("time of day", has_time_of_day and (is_clock or _spread(times) >= 2 * DAY)),
-        ("day of week", _spread(times) >= 14 * DAY),
+        ("day of week", _spread(times) >= 14 * DAY and np.median(np.diff(days)) <= 7),
     ):
-        if is_covered:
-            n_codes = count_codes(meaning.columns, kind, NONE)
-            codes = lookup_codes(kind, values, n_codes).astype(np.intp)
-            if codes.min() < n_codes - 1:
-                yield learn_rarity(kind, index, codes, n_codes)
+        slots = lookup_codes(kind, times, SLOTS[kind] + 1).astype(np.intp)
+        if is_covered and (slots < SLOTS[kind]).any():
+            yield learn_cycle(kind, timeline.column, slots[slots < SLOTS[kind]])
 
 
-def _with_stand_in(check: Check, meaning: Meaning, style: Style) -> Check:
+def _with_stand_in(check: Check, column: Column, style: Style) -> Check:
     """Give blanks the feature that the detector needs."""
     if isinstance(check, Lookup):
-        categories = getattr(meaning.columns[check.column], "categories", [])
-        if style is Style.GAPS and "" in categories:
-            check.features[0, categories.index("")] = np.nan
+        if style is Style.GAPS and (blank := _blank_code(column)) is not None:
+            check.features[0, blank] = np.nan
         return check
     if style in (Style.GAPS, Style.CODES):
         return check

@@ -4,13 +4,10 @@ import re
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, field
-from typing import Any
 
-import narwhals as nw
 import numpy as np
 from numpy.typing import NDArray
 
-from isoforest._cells import is_missing, unit_of
 from isoforest.model.columns import (
     YES_OR_NO,
     CategoryColumn,
@@ -18,29 +15,32 @@ from isoforest.model.columns import (
     NumberColumn,
     TimeColumn,
     category_key,
-    cell_reader,
     is_yes_or_no,
+)
+from isoforest.tables.notation import (
+    GLANCE,
+    TIME_NAME,
+    Notation,
+    Reading,
+    find_readings,
+    glance,
+    words_of,
 )
 from isoforest.tables.source import Frame
 from isoforest.tables.values import Series, distinct_cells, read_column
 
-GLANCE = 200  # cells that decide which readings are worth trying on the whole sample
-READABLE = 0.8  # the share of its filled cells that makes a column one of numbers, or of times
-MOST_CATEGORIES = 10_000
+MANY_CATEGORIES, MOST_CATEGORIES = 20, 10_000
 FEWEST_TO_TELL = 10  # rows, below which a run of whole numbers may be chance
-# Spreadsheet days, YYYYMMDD, YYYYMMDDHHMMSS, and Unix time from seconds down to nanoseconds.
-TIME_NUMBERS = [(3e4, 6e4), (1.9e7, 2.1e7), (1.9e13, 2.1e13)]
-TIME_NUMBERS += [(5e8 * k, 3e9 * k) for k in (1, 1e3, 1e6, 1e9)]
+PACKED_DATES = [(1.9e7 * k, 2.1e7 * k) for k in (1, 1e4, 1e6)]  # YYYYMMDD, then HHMM, then SS
+UNIX_TIMES = [(5e8 * k, 3e9 * k) for k in (1, 1e3, 1e6, 1e9)]  # seconds down to nanoseconds
+SPREADSHEET_DAYS = 3e4, 6e4
 
 ID_NAME = re.compile(
     r"(^| )(id|uuid|key|code|sku|zip|zipcode|postcode|phone|category|type|status)$"
     r"|^(product|item|store|shop|region|customer|user|account)$"
 )
+METER_NAME = re.compile(r"meter|count|cumulative|running|total|uptime|elapsed|reading|kwh|mileage")
 NUMBERING_NAME = re.compile(r"(^| )(no|nr|num|number|index|idx)$|#$")  # ids if they never repeat
-TIME_NAME = re.compile(r"(^| )(time|date|datetime|timestamp|epoch|created|updated|ts)( |$)| at$")
-# "%", "°c", "kg", "km/h", "m2" or "us$", but not the rest of "10-20" or "12 High St, Leeds".
-UNIT = re.compile(r"[^\d.,:/+\-#]{1,8}([/.][^\W\d]{0,4})?[23]?")
-CURRENCY = re.compile(r"[a-z]{0,2}[$£¥€₹₩₽₺₪]|usd|eur|gbp|jpy|cny|chf|cad|aud|inr|sek|kr\.?|rs\.?")
 
 
 class UnusableColumnError(Exception):
@@ -69,35 +69,25 @@ def learn_columns(
 
     `day_first` and `decimal` settle the spellings that no cell does.
     """
-    meaning = Meaning()
-    readings = {
-        name: _readings(sample.get_column(name)) for name in sample.columns if name not in skip
-    }
-    # One table is usually written one way, so a column in doubt follows those that are not.
-    settled = [found[0][0] for found in readings.values() if len(found) == 1]
-    if decimal is None:
-        decimal = _agreed({c.decimal for c in settled if isinstance(c, NumberColumn)})
-    if day_first is None:
-        day_first = _agreed({c.day_first for c in settled if isinstance(c, TimeColumn)})
+    notation = Notation(day_first, decimal)
+    meaning = Meaning(doubts=notation.doubts)
+    kept = [sample.get_column(name) for name in sample.columns if name not in skip]
+    readings = [find_readings(series) for series in kept]
+    notation.follow(found[0].column for found in readings if len(found) == 1)
 
-    for name, found in readings.items():
-        series = sample.get_column(name)
+    for series, found in zip(kept, readings, strict=True):
         try:
-            if found:
-                column, values = _choose(found, series, day_first, decimal, meaning.doubts)
-            else:
-                column, values = _repeating_categories(series)
+            column, values = (
+                notation.choose(found, series) if found else _repeating_categories(series)
+            )
             if isinstance(column, NumberColumn):
                 column, values = _reconsider(column, values, series, total_rows)
         except UnusableColumnError as why:
-            meaning.left_out[name] = str(why)
+            meaning.left_out[series.name] = str(why)
         else:
             meaning.columns.append(column)
             meaning.values.append(values)
     return meaning
-
-
-Reading = tuple[Column, NDArray[np.float64]]
 
 
 def learn_categories(series: Series) -> tuple[CategoryColumn, NDArray[np.float64]]:
@@ -123,149 +113,76 @@ def learn_categories(series: Series) -> tuple[CategoryColumn, NDArray[np.float64
 
 def learn_label(series: Series, *, as_classes: bool) -> Reading:
     """Read the column that a detector predicts: as classes, or as numbers if it holds them."""
-    if not as_classes and (readings := _readings(series)):
+    if not as_classes and (readings := find_readings(series)):
         column, values = readings[0]
-        return column, np.where(np.isinf(values), np.nan, values)
+        return Reading(column, np.where(np.isinf(values), np.nan, values))
     try:
         classes, codes = _repeating_categories(series)
     except UnusableColumnError as why:
         raise ValueError(f"{series.name!r} cannot be the label: {why}") from None
     if len(classes.categories) < 2:
         raise ValueError(f"{series.name!r} cannot be the label: it has only one value")
-    return classes, codes
-
-
-def _agreed(choices: set[Any]) -> Any:
-    return choices.pop() if len(choices) == 1 else None
-
-
-def _glance(series: Series) -> list[object]:
-    """Return some filled cells from all over a column."""
-    filled = series.drop_nulls()
-    cells = filled.gather_every(max(len(filled) // GLANCE, 1)).to_list()
-    return [cell for cell in cells if not is_missing(cell) and cell != ""]
-
-
-def _readings(series: Series) -> list[Reading]:
-    """Return the ways to read a column as numbers or as times that leave fewest cells unread."""
-    name, dtype = series.name, series.dtype
-    candidates: list[Column]
-    times: list[Column] = [TimeColumn(name, False), TimeColumn(name, True)]
-    if dtype.is_numeric() or dtype == nw.Duration:
-        unit = "s" if dtype == nw.Duration else ""
-        candidates = [NumberColumn(name, mark, unit) for mark in ".,"]
-    elif dtype.is_temporal():
-        candidates = times
-    elif dtype in (nw.String, nw.Object):
-        candidates = _promising(_glance(series), name, times)
-    else:
-        candidates = []
-    readings = [(column, read_column(column, series)) for column in candidates]
-    n_read = [np.count_nonzero(np.isfinite(values)) for _, values in readings]
-    best = [reading for reading, n in zip(readings, n_read, strict=True) if n == max(n_read)]
-    return best if best and _mostly_readable(series, best[0][1]) else []
-
-
-def _promising(cells: list[object], name: str, times: list[Column]) -> list[Column]:
-    """Return the readings as numbers, or else as times, if one reads enough of `cells`."""
-    texts = [cell for cell in cells[:: len(cells) // 50 + 1] if isinstance(cell, str)]
-    numbers: list[Column] = [NumberColumn(name, mark, _common_unit(texts, mark)) for mark in ".,"]
-    for candidates in numbers, times:
-        for column in candidates:
-            values = np.array(list(map(cell_reader(column), cells)))
-            unread = {str(cells[i]) for i in np.flatnonzero(np.isinf(values))}
-            if np.count_nonzero(np.isfinite(values)) >= len(unread):
-                return candidates
-    return []
-
-
-def _common_unit(texts: list[str], decimal: str) -> str:
-    """Return the unit or currency that many cells carry. The letters of "A12" are neither."""
-    units: Counter[str] = Counter()
-    for text in texts:
-        unit = unit_of(text, decimal)
-        if not unit or not UNIT.fullmatch(unit):
-            continue
-        if not text.lstrip()[:1].isalpha() or CURRENCY.fullmatch(unit):
-            units[unit] += 1
-    return next((unit for unit, n in units.most_common(1) if n >= len(texts) / 5), "")
-
-
-def _mostly_readable(series: Series, values: NDArray[np.float64]) -> bool:
-    read, unread = np.isfinite(values), np.flatnonzero(np.isinf(values))
-    if read.any() and read.sum() >= READABLE * (read.sum() + len(unread)):
-        return True
-    # A word or two of the owner's for "no value", among many different numbers.
-    words = set(map(str, series[unread[:GLANCE]].to_list())) if len(unread) else set()
-    return bool(read.any()) and 3 * len(words) <= min(len(np.unique(values[read])), 9)
-
-
-def _choose(
-    found: list[Reading],
-    series: Series,
-    day_first: bool | None,
-    decimal: str | None,
-    doubts: list[str],
-) -> Reading:
-    """Pick among readings that read equally many cells, and say so if nothing settles it."""
-    (first, ours), (_, theirs) = found[0], found[-1]
-    differ = np.flatnonzero(np.isfinite(ours) & (ours != theirs))
-    if not len(differ):
-        if len(found) == 1:
-            return found[0]
-        if first.kind == "time":
-            return TimeColumn(first.name, day_first), ours
-        return found[decimal == ","]
-    example = str(series.item(int(differ[0]))).strip()
-    if first.kind == "time":
-        if day_first is None:
-            # Dotted dates are day first everywhere; otherwise take the dates that lie closer.
-            dotted = bool(re.match(r"\d+\.", example))
-            day_first = dotted or _span(theirs) < _span(ours)
-            if not dotted:
-                doubts.append(
-                    f"no date in {first.name!r} shows whether {example} has the day or the month "
-                    f"first: read as {'day' if day_first else 'month'} first (see day_first)"
-                )
-        return found[day_first]
-    if decimal is None:
-        decimal = "."
-        # If every number has a point, the other reading only changes the column's unit.
-        if "," in example or len(differ) < np.count_nonzero(np.isfinite(ours)):
-            doubts.append(
-                f"no number in {first.name!r} shows whether {example} has a decimal or a thousands "
-                f"mark: read as {ours[differ[0]]:.15g} (see decimal)"
-            )
-    return found[decimal == ","]
-
-
-def _span(values: NDArray[np.float64]) -> float:
-    return float(np.ptp(values[np.isfinite(values)]))
+    return Reading(classes, codes)
 
 
 def _reconsider(
     column: NumberColumn, values: NDArray[np.float64], series: Series, total_rows: int
 ) -> Reading:
     """Tell numbers that measure something from those that name, count rows or stand for times."""
-    numbers = values[np.isfinite(values)].clip(-1e300, 1e300)
-    words = re.sub(r"(?<=[a-z])(?=[A-Z])|[_\W]+(?<!#)", " ", column.name).lower().strip()
-    middle = np.median(numbers)
-    if TIME_NAME.search(words) and any(low < middle < high for low, high in TIME_NUMBERS):
-        return TimeColumn(column.name), read_column(TimeColumn(column.name), series)
-    if column.unit or np.any(numbers != np.rint(numbers)):
-        return column, values
+    numbers, words = values[np.isfinite(values)].clip(-1e300, 1e300), words_of(column.name)
+    is_whole = not column.unit and np.all(numbers == np.rint(numbers))
+    if _are_times(numbers, words):
+        clock = TimeColumn(column.name, unix=_is_within(float(np.median(numbers)), UNIX_TIMES))
+        return Reading(clock, read_column(clock, series))
+    if is_whole:
+        is_text = not series.dtype.is_numeric()
+        if ID_NAME.search(words) or (is_text and sum(map(_is_padded, glance(series))) > 1):
+            return Reading(*_repeating_categories(series))
+        if len(np.unique(numbers)) >= 0.99 * len(values) and len(values) >= FEWEST_TO_TELL:
+            _refuse_numbering(numbers, words, total_rows)
+    if (is_whole or METER_NAME.search(words)) and _grows_steadily(numbers):
+        raise UnusableColumnError("it only grows, as a counter does")
+    return Reading(column, values)
 
-    n_distinct = len(np.unique(numbers))
-    padded = sum(bool(re.fullmatch(r"0\d{2,}", str(cell))) for cell in _glance(series))
-    if ID_NAME.search(words) or padded > 1:
-        return _repeating_categories(series)
-    if n_distinct >= 0.99 * len(values) and len(values) >= FEWEST_TO_TELL:
-        rising = np.all(np.diff(numbers) > 0)  # a counter may have lost most of its rows
-        if np.ptp(numbers) <= (4 if rising else 1.25) * total_rows:
-            raise UnusableColumnError("it counts the rows")
-        if NUMBERING_NAME.search(words) or max(1e11, numbers.max() / 10) <= numbers.min():
-            raise UnusableColumnError("it is an id")
-    return column, values
+
+def _refuse_numbering(numbers: NDArray[np.float64], words: str, total_rows: int) -> None:
+    """Raise UnusableColumnError if whole numbers that never repeat count or name the rows."""
+    rising = np.all(np.diff(numbers) > 0)  # a counter may have lost most of its rows
+    if np.ptp(numbers) <= (4 if rising else 1.25) * total_rows:
+        raise UnusableColumnError("it counts the rows")
+    if NUMBERING_NAME.search(words) or max(1e11, numbers.max() / 10) <= numbers.min():
+        raise UnusableColumnError("it is an id")
+
+
+def _is_within(number: float, spans: list[tuple[float, float]]) -> bool:
+    return any(low < number < high for low, high in spans)
+
+
+def _are_times(numbers: NDArray[np.float64], words: str) -> bool:
+    """Return whether numbers are times: by their size and name, or as all being dates in digits."""
+    middle = float(np.median(numbers))
+    if TIME_NAME.search(words):
+        return _is_within(middle, [SPREADSHEET_DAYS, *PACKED_DATES, *UNIX_TIMES])
+    if not _is_within(middle, PACKED_DATES) or ID_NAME.search(words):
+        return False
+    distinct = np.unique(numbers)
+    times = np.empty(len(distinct))
+    TimeColumn("").reader.read_numbers(distinct, times)
+    is_date = np.isfinite(times) & (np.abs(distinct / middle - 1) < 0.1)
+    return len(distinct) >= 30 and is_date.mean() > 0.95
+
+
+def _is_padded(cell: object) -> bool:
+    return bool(re.fullmatch(r"0\d{2,}", str(cell)))
+
+
+def _grows_steadily(numbers: NDArray[np.float64]) -> bool:
+    """Return whether numbers keep to a line from first to last, with no step that stands out."""
+    steps, width = np.diff(numbers), np.ptp(numbers)
+    if np.count_nonzero(steps) < 100 or steps.min() < 0:
+        return False
+    line = np.linspace(numbers[0], numbers[-1], len(numbers))
+    return bool(np.abs(numbers - line).max() < 0.15 * width and steps.max() < 0.1 * width)
 
 
 def _repeating_categories(series: Series) -> tuple[CategoryColumn, NDArray[np.float64]]:
@@ -276,6 +193,8 @@ def _repeating_categories(series: Series) -> tuple[CategoryColumn, NDArray[np.fl
         raise UnusableColumnError("it is empty")
     if filled.sum() > max(filled[codes.astype(np.intp)].sum() / 2, 2):
         raise UnusableColumnError(_why_too_varied(column.categories[:GLANCE]))
+    if len(filled) > MANY_CATEGORIES and filled.all():  # a new one is usual here, but not a blank
+        column = CategoryColumn(column.name, [*column.categories, ""])
     return column, codes
 
 

@@ -9,13 +9,12 @@ from numpy.typing import NDArray
 
 from isoforest._checks import squash
 from isoforest.model.checks import NONE, Range, Tail
-from isoforest.tables.rarity import surprise_of_few
+from isoforest.tables.rarity import SEARCH_ROWS, surprise_of_few
 
 Floats = NDArray[np.float64]
 YEAR = 365.25 * 86400
 LARGEST = 1e300  # values are clipped to this for learning, so that no difference overflows
 FEWEST_IN_GROUP = 5
-SEARCH_ROWS = 4000  # rows on which to try every pair of columns
 
 
 def learn_range(column: int, values: Floats, *, since: int = NONE, plain: bool = False) -> Range:
@@ -23,21 +22,16 @@ def learn_range(column: int, values: Floats, *, since: int = NONE, plain: bool =
     numbers = np.sort(values[np.isfinite(values)]).clip(-LARGEST, LARGEST)
     knee = 0.0 if plain else _knee(numbers)
     ordered = squash(numbers, knee)
+    limits = _limits(ordered, 1e-12 * abs(_at(ordered, 0.5)))
+    check = Range(column, **limits, knee=knee, negative=_negative_surprise(numbers), since=since)
+    if since != NONE:  # a gap's blanks are those of its two columns, which are checked there
+        return check
     n_blank, n_unreadable = np.isnan(values).sum(), np.isinf(values).sum()
-    is_gap = since != NONE  # whose blanks are those of its two columns, which are checked there
-    return Range(
-        column=column,
-        since=since,
-        group=NONE,
-        centres=np.zeros(1),
-        scales=np.ones(1),
-        **_limits(ordered, 1e-12 * abs(_at(ordered, 0.5))),
-        knee=knee,
-        negative=_negative_surprise(numbers),
-        blank=0.0 if is_gap else surprise_of_few(n_blank, len(values)),
-        unreadable=0.0 if is_gap else surprise_of_few(n_unreadable, len(values)),
-        blank_share=0.0 if is_gap else float(n_blank / len(values)),
-        stand_in=np.nan,
+    return replace(
+        check,
+        blank=surprise_of_few(n_blank, len(values)),
+        unreadable=surprise_of_few(n_unreadable, len(values)),
+        blank_share=float(n_blank / len(values)),
     )
 
 
@@ -91,8 +85,26 @@ def learn_range_by_group(
     centres[known], scales[known] = middle, np.maximum(spread, width / 100)
     offsets = (scaled - centres[codes]) / scales[codes]
     limits = _limits(np.sort(offsets[known[codes]]), 1e-6)
-    within = replace(whole, group=group, centres=centres, scales=scales, **limits)
-    return replace(within, negative=0.0, blank=0.0, unreadable=0.0)  # `whole` speaks for these
+    return Range(
+        whole.column, **limits, knee=whole.knee, group=group, centres=centres, scales=scales
+    )
+
+
+def make_room(whole: Range, within: Range) -> Range:
+    """Widen a column's range to take in each category's, so that a rare, dear product is usual."""
+    lows, highs = (within.centres + within.scales * end for end in within.usual)
+    return replace(
+        whole,
+        low=whole.low._replace(edge=min(whole.low.edge, np.nanmin(lows))),
+        high=whole.high._replace(edge=max(whole.high.edge, np.nanmax(highs))),
+    )
+
+
+def orders_rows(codes: Floats, values: Floats) -> bool:
+    """Return whether a row's category says about where its value ranks among all."""
+    rows = np.flatnonzero(np.isfinite(values))[:: len(values) // (4 * SEARCH_ROWS) + 1]
+    ranks = np.searchsorted(np.sort(values[rows]), values[rows]).astype(np.float64)
+    return bool(ranks.any()) and _unexplained(ranks, codes[rows].astype(np.intp)) < 0.5
 
 
 def _unexplained(values: Floats, codes: NDArray[np.intp]) -> float:
@@ -126,7 +138,7 @@ def _negative_surprise(numbers: Floats) -> float:
     n_negative = int(np.searchsorted(numbers, 0))
     if n_negative:
         mirrored = np.searchsorted(numbers, -numbers[n_negative // 2], "right") - n_negative
-        if mirrored < 10 * n_negative:
+        if n_negative <= mirrored < 10 * n_negative:
             return 0.0
     return surprise_of_few(n_negative, len(numbers))
 
@@ -141,7 +153,7 @@ def _limits(ordered: Floats, noise: float) -> dict[str, Any]:
 
 def _upper_tail(ordered: Floats, noise: float) -> Tail:
     """Extend the way values thin out from the last tenth to the last hundredth."""
-    far_share = min(max(0.01, 5 / len(ordered)), 0.2)
+    far_share = min(max(0.01, 8 / len(ordered)), 0.2)
     near_share = min(10 * far_share, 0.5)
     far, near = _at(ordered, 1 - far_share), _at(ordered, 1 - near_share)
     spread = far - _at(ordered, far_share)

@@ -5,54 +5,87 @@ from collections.abc import Mapping
 import numpy as np
 from numpy.typing import NDArray
 
-from isoforest.model.checks import NONE, Lookup
+from isoforest.model.checks import NONE, SLOTS, Lookup
 
 Codes = NDArray[np.intp]
+Amounts = NDArray[np.intp] | NDArray[np.float64]
+NEARBY = np.arange(-4, 5)  # half hours
+SMALL_TABLE = 1500  # rows
 UNSEEN = 0.5  # the count given to what never occurred
 MOST_PAIRS = 50_000  # cells in the table of one pair of columns
 SEARCH_ROWS = 4000  # rows on which to try every pair of columns
 
 
-def surprises(counts: NDArray[np.intp]) -> NDArray[np.float64]:
-    """Return the surprise of each of a column's values, from how often each occurs.
+def surprise_of_few(count: int, n_rows: int) -> float:
+    """Return the surprise of something that only `count` rows have."""
+    # A blank or a negative is more often a slip than a category is, so the allowance is doubled.
+    counts = np.array([count, n_rows - count])
+    return float(_surprises(counts, counts)[0] + _allowance(n_rows) * (count < n_rows / 20))
+
+
+def learn_rarity(column: int, codes: Codes, n_codes: int, blank: int | None = None) -> Lookup:
+    """Learn how rare each category is. The last code is for an unseen one."""
+    counts = np.bincount(codes, minlength=n_codes)
+    surprises = _surprises(counts, counts)
+    if is_sparse(n_codes, len(codes)):  # as with order numbers, later rows bring new ones
+        surprises[-1] = surprises[counts > 0].max()
+    if blank is not None:  # however many rare categories there are, a blank is not one of them
+        surprises[blank] = max(surprises[blank], surprise_of_few(counts[blank], len(codes)))
+    tables = np.array([_features(counts), surprises, counts / len(codes)])
+    return Lookup("category", column, NONE, *tables[:, np.newaxis])
+
+
+def learn_cycle(kind: str, column: int, slots: Codes) -> Lookup:
+    """Learn how rare each time of day or weekday is. A missing time is left to the date's check."""
+    counts = np.bincount(slots, minlength=SLOTS[kind])
+    density = counts.astype(np.float64)
+    if kind == "time of day":  # a little earlier or later than usual is no surprise
+        around = (np.arange(len(counts)) + NEARBY[:, np.newaxis]) % len(counts)
+        # A few rows with none for hours around are slips, and do not vouch for each other.
+        kept = counts * (counts[around].sum(0) > min(0.04 * len(slots), 12))
+        weights = 0.5 ** np.abs(NEARBY)
+        density = np.maximum(weights @ kept[around] / weights.sum(), UNSEEN + 0.1 * (counts > 0))
+    tables = np.zeros((3, 1, len(counts) + 1))
+    tables[:, 0, :-1] = _features(density), _surprises(counts, density), counts / len(slots)
+    return Lookup(kind, column, NONE, *tables)
+
+
+def is_sparse(n_codes: int, n_rows: int) -> bool:
+    """Return whether categories have so few rows each that their counts are mostly chance."""
+    return n_codes > max(n_rows / 10, 20)
+
+
+def _features(density: Amounts) -> NDArray[np.float64]:
+    """Return how many times each count must double to be about half the greatest.
+
+    Whole steps hide what differs by chance, which the detector would take for the column's scale.
+    """
+    return np.log2(np.maximum(density.max() / 2 / np.maximum(density, UNSEEN), 1)).round()
+
+
+def _surprises(counts: NDArray[np.intp], density: Amounts) -> NDArray[np.float64]:
+    """Return the surprise of each value, from the rows that have it and the rows that it should.
 
     It is high if few rows have a value about as rare, and higher if the usual values are far more
     common. So one of a thousand equally rare customers is no surprise, and a ninth country is.
     """
-    ordered, n_rows = np.sort(counts), counts.sum()
-    running = np.cumsum(ordered)
-    own = np.maximum(counts, UNSEEN)
+    order, n_rows = np.argsort(density), counts.sum()
+    ordered, running = density[order], np.cumsum(counts[order])
+    own = np.maximum(density, UNSEEN)
     as_rare = np.append(0, running)[np.searchsorted(ordered, 2 * own, "right")]
     usual = min(ordered[np.searchsorted(running, 0.05 * n_rows)], 0.1 * n_rows)
-    return np.log10(n_rows / np.maximum(as_rare, own) * np.maximum(usual / own, 1))
+    odds = n_rows / np.maximum(as_rare, own) * np.maximum(usual / own, 1)
+    return np.log10(odds) + _allowance(n_rows) * (odds > 20)
 
 
-def surprise_of_few(count: int, n_rows: int) -> float:
-    """Return the surprise of something that only `count` rows have."""
-    return float(surprises(np.array([count, n_rows - count]))[0])
-
-
-def learn_rarity(kind: str, column: int, codes: Codes, n_codes: int) -> Lookup:
-    """Learn how rare each code is. The last is an unseen category, or a missing time."""
-    counts = np.bincount(codes, minlength=n_codes)
-    if kind != "category":
-        counts[-1] = 0
-    shares = counts / counts.sum()
-    if kind == "time of day":  # a little earlier or later than usual is no surprise
-        counts[:-1] = np.maximum(
-            counts[:-1], (np.roll(counts[:-1], 1) + np.roll(counts[:-1], -1)) // 3
-        )
-    # Counts within a factor of two of the greatest may differ by chance, so they all give 0.
-    features = np.log2(np.maximum(counts.max() / 2 / np.maximum(counts, UNSEEN), 1))
-    tables = np.array([features, surprises(counts), shares])
-    if kind != "category":
-        tables[:, -1] = 0
-    return Lookup(kind, column, NONE, *tables[:, np.newaxis])
+def _allowance(n_rows: int) -> float:
+    """Return what a surprise gains in a small table, where a few slips are a large share."""
+    return float(np.log10(np.clip(SMALL_TABLE / n_rows, 1, 5)))
 
 
 def learn_identity(column: int, codes: Codes, n_codes: int) -> Lookup:
     """Learn a category's rarity, but make its code the feature, for a forest to tell apart."""
-    rarity = learn_rarity("category", column, codes, n_codes)
+    rarity = learn_rarity(column, codes, n_codes)
     rarity.features[0] = np.arange(n_codes)
     return rarity
 

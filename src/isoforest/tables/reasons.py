@@ -7,15 +7,17 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from isoforest._checks import lookup_codes
+from isoforest._checks import lookup_codes, squash
 from isoforest.model.checks import NONE, Check, Lookup, Range
 from isoforest.model.columns import CategoryColumn, NumberColumn
 from isoforest.model.encoding import Encoded, Encoding
+from isoforest.model.table import TableModel
 from isoforest.tables import wording
 
 MOST_CAUSES = 3
 RARE = 0.05  # the share of rows below which a category is worth a mention on its own
 ODD_IN_ROW = " (ordinary, but not with the rest of the row)"
+IN_GROUP = "one of a group of nearly alike rows"
 ODD_TOGETHER = " (each is ordinary, but the combination is odd)"
 
 
@@ -37,7 +39,7 @@ def write_reasons(
 ) -> Reasons:
     """Write a line for each row, given what each feature adds to its score."""
     odd = _is_odd_alone(encoding, values, encoded)
-    causes = _choose_causes(encoding, encoded.surprises, contributions)
+    causes = _choose_causes(encoding, values, encoded.surprises, contributions, odd)
     named = causes != NONE
     alone = np.take_along_axis(odd, causes, 1) & named
     phrases = np.full(causes.shape, "", object)
@@ -48,7 +50,8 @@ def write_reasons(
 
     # Whole columns of text are joined at once: first what is odd alone, then the combination.
     n_together = (named & ~alone).sum(1)
-    ending = np.array(["", ODD_IN_ROW, ODD_TOGETHER], object)[np.minimum(n_together, 2)]
+    lone = ODD_IN_ROW if encoding.n_features > 1 else " (few values are near it)"
+    ending = np.array(["", lone, ODD_TOGETHER], object)[np.minimum(n_together, 2)]
     together = _joined(np.where(alone, "", phrases), [" with ", " and "]) + ending
     lines = _joined(np.c_[np.where(alone, phrases, ""), together], ["; "])
     lines[~named[:, 0]] = "no column stands out"
@@ -89,6 +92,22 @@ def write_class_reasons(
     return Reasons(lines, causes)
 
 
+def mention_groups(
+    reasons: Reasons, model: TableModel, groups: NDArray[np.intp], penalties: NDArray[np.float64]
+) -> None:
+    """Say which rows are in a group. A flood speaks for those of its rows with no fault of their own."""
+    first_check = {c.column: k for k, c in reversed(list(enumerate(model.encoding.checks)))}
+    is_told = groups < 0
+    for number, flood in enumerate(model.floods):
+        rows = np.flatnonzero((groups == number) & (penalties == 0))
+        causes = [first_check[trait.column] for trait in flood.traits] + [NONE] * MOST_CAUSES
+        reasons.causes[rows], is_told[rows] = causes[:MOST_CAUSES], True
+        for row in rows.tolist():
+            reasons.lines[row] = f"{IN_GROUP}: {flood.description}"
+    for row in np.flatnonzero(~is_told).tolist():
+        reasons.lines[row] += f"; {IN_GROUP}"
+
+
 def _joined(texts: NDArray[np.object_], links: list[str]) -> NDArray[np.object_]:
     """Join the texts of each row that are not empty by `links`, the last of which repeats."""
     result, count = texts[:, 0].copy(), (texts[:, 0] != "").astype(np.intp)
@@ -107,7 +126,7 @@ def _is_odd_alone(
     odd = encoded.surprises >= 2
     for k, check in enumerate(encoding.checks[: encoding.n_features]):
         if isinstance(check, Range):
-            feature = encoded.features[:, k]
+            feature = squash(encoded.features[:, k], check.knee * (check.group == NONE))
             odd[:, k] |= ~((check.usual[0] <= feature) & (feature <= check.usual[1]))
             odd[:, k] |= ~np.isfinite(values[check.column])
         else:
@@ -116,7 +135,11 @@ def _is_odd_alone(
 
 
 def _choose_causes(
-    encoding: Encoding, surprises: NDArray[np.float64], contributions: NDArray[np.float64]
+    encoding: Encoding,
+    values: NDArray[np.float64],
+    surprises: NDArray[np.float64],
+    contributions: NDArray[np.float64],
+    odd: NDArray[np.bool_],
 ) -> NDArray[np.intp]:
     """Pick each row's checks to mention, the strongest first and one for each column.
 
@@ -131,22 +154,30 @@ def _choose_causes(
     notable = surprises >= encoding.notable
     weights[notable.any(1, keepdims=True) & (surprises < 2)] = 0
     weights[notable] = surprises[notable]
+    # Beside something odd, a common category is not worth a word.
+    is_lookup = np.array([isinstance(check, Lookup) for check in encoding.checks])
+    weights[(odd & (weights > 0)).any(1, keepdims=True) & ~odd & is_lookup] = 0
 
     columns = np.array([check.column for check in encoding.checks])
+    is_alone = np.bincount(columns)[columns] == 1
     # "Too high" says more than "too high for its category", and a wrong date than its weekday.
     for k, check in enumerate(encoding.checks):
-        if isinstance(check, Range) and check.group == check.since == NONE:
-            others = (columns == check.column) & (np.arange(len(columns)) != k)
-            if others.any():
-                rows = np.flatnonzero(surprises[:, k] >= encoding.notable + 1)
-                weights[rows, k] = weights[rows][:, columns == check.column].max(1)
-                weights[np.ix_(rows, others)] = 0
+        if isinstance(check, Range) and check.group == check.since == NONE and not is_alone[k]:
+            same = np.ix_(surprises[:, k] >= encoding.notable + 1, columns == check.column)
+            greatest = weights[same].max(1)
+            weights[same] = 0
+            weights[same[0].ravel(), k] = greatest
+
+    # Blanks often come together, so those after the first leave room for other faults.
+    codes = np.array([getattr(column, "blank", None) for column in encoding.columns], float)
+    is_blank = (np.isnan(values.T) | (codes == values.T))[:, columns]
 
     causes = np.empty((len(weights), MOST_CAUSES), np.intp)
     for place in range(MOST_CAUSES):
         best = weights.argmax(1)
         causes[:, place] = np.where(weights[np.arange(len(best)), best] > 0, best, NONE)
         weights[columns == columns[best, np.newaxis]] = 0
+        weights[is_blank & np.take_along_axis(is_blank, best[:, np.newaxis], 1)] *= 1e-3
     return causes
 
 
@@ -187,7 +218,8 @@ class _Phrases:
         if column.kind == "category":
             shown = list(map(wording.category, cells))
         else:
-            shown = list(map(wording.measure, cells, self.values[index].tolist()))
+            write = wording.moment if column.kind == "time" else wording.measure
+            shown = list(map(write, cells, self.values[index].tolist()))
         return [f"{column.name} {text}" for text in shown]
 
     def _gaps(self) -> list[str]:

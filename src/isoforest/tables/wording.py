@@ -1,5 +1,6 @@
 """Cells, ranges and shares, as a reason writes them."""
 
+import re
 from json.encoder import encode_basestring
 from math import floor, isfinite, isnan, log10
 
@@ -8,6 +9,7 @@ import numpy as np
 from isoforest.model.columns import category_key
 
 LONGEST_CELL = 40  # characters quoted
+FRACTION = re.compile(r"-?\d+\.\d+(e[-+]?\d+)?")
 UNITS = ((86400, "days"), (3600, "h"), (60, "min"), (1, "s"))
 
 
@@ -22,17 +24,25 @@ def category(cell: object) -> str:
 
 
 def measure(cell: object, value: float) -> str:
-    """Write a cell of numbers or times, which was read as `value`, as the table has it."""
-    if isfinite(value):
-        if not isinstance(cell, float):
-            return " ".join(str(cell).split())
-        text = f"{cell:.15g}"
-        if len(text) <= 10:  # as a person could have typed it
-            return text
-        return f"{cell:.6g}" if abs(cell) < 1e4 else f"{round(cell, 2):.15g}"
-    if isinstance(cell, str):
-        return quote(cell) if cell.strip() else "blank"
-    return "blank" if isnan(value) else str(cell)
+    """Write a cell that was read as `value` as the table has it, but for a machine's digits."""
+    if not isfinite(value):
+        if isinstance(cell, str):
+            return quote(cell) if cell.strip() else "blank"
+        return "blank" if isnan(value) else str(cell)
+    text = repr(cell) if type(cell) is float else " ".join(str(cell).split())
+    if len(text) > 10 and FRACTION.fullmatch(text):  # more than a person would have typed
+        number = float(text)
+        return f"{number:.6g}" if abs(number) < 1e4 else f"{round(number, 2):.15g}"
+    return text.removesuffix(".0")
+
+
+def moment(cell: object, seconds: float) -> str:
+    """Write a cell of times. One that is a bare number is followed by what it stands for."""
+    text = measure(cell, seconds)
+    if not (abs(seconds) < 1e11 and text.lstrip("-").replace(".", "", 1).isdigit()):
+        return text
+    meant = str(np.datetime64(int(seconds), "s")).replace("T", " ").removesuffix(" 00:00:00")
+    return f"{text} = {meant}"
 
 
 def span(low: str, high: str) -> str:

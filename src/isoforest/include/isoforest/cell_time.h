@@ -120,6 +120,23 @@ static inline double isf_parts_date(const isf_time_parts *parts, isf_date_order 
     return by_day == INFINITY ? by_month : INFINITY;
 }
 
+/* A short cut for the 19 bytes of "2024-01-31 09:30:00". Any other cell gives infinity. */
+static inline double isf_read_iso_time(const char *cell, size_t size) {
+    static const int starts[] = {0, 2, 5, 8, 11, 14, 17};
+    int pair[7];
+    if (size != 19 || cell[4] != '-' || cell[7] != '-' || (cell[10] != ' ' && cell[10] != 'T') ||
+        cell[13] != ':' || cell[16] != ':')
+        return INFINITY;
+    for (int i = 0; i < 7; i++) {
+        const char *c = cell + starts[i];
+        if (!isf_is_digit(c[0]) || !isf_is_digit(c[1])) return INFINITY;
+        pair[i] = 10 * (c[0] - '0') + (c[1] - '0');
+    }
+    if (pair[4] > 23 || pair[5] > 59 || pair[6] > 59) return INFINITY;
+    const int seconds = 3600 * pair[4] + 60 * pair[5] + pair[6];
+    return isf_date_seconds(100 * pair[0] + pair[1], pair[2], pair[3]) + seconds;
+}
+
 /* Reads a date, a time of day or both, or returns infinity. */
 static inline double isf_read_time(const isf_text *text, isf_date_order order) {
     isf_time_parts parts = {0, {0}, {0}, 0, -1, 0};

@@ -84,7 +84,8 @@ ISF_INLINE void isf_run_range(const isf_check *check, const double *x, const dou
         const double absent = x[i] == x[i] ? c.unreadable : c.blank;
         const int is_number = fabs(x[i]) <= DBL_MAX;
         surprise[i] = !is_number ? absent : beyond > least ? beyond : least;
-        feature[i] = is_number & (fabs(z[i]) <= DBL_MAX) ? z[i] : c.stand_in;
+        const double within = z[i] == z[i] ? z[i] : 0.0; /* NaN if its category has no range */
+        feature[i] = !is_number ? c.stand_in : groups ? within : x[i];
     }
 }
 
