@@ -50,9 +50,7 @@ def test_checks_agree_with_numpy(n_rows, kernel, rng):
     times = pd.to_datetime(seconds, unit="s")
     slots = 2 * times.hour + times.minute // 30
     surprises = np.c_[ranged, hours.surprises[0, slots], days.surprises[kinds, times.day_of_week]]
-    features = np.c_[
-        np.where(np.isfinite(x), np.nan_to_num(z), -7), hours.features[0, slots]
-    ]
+    features = np.c_[np.where(np.isfinite(x), np.nan_to_num(z), -7), hours.features[0, slots]]
     np.testing.assert_allclose(found.features, features, atol=1e-12)
     np.testing.assert_allclose(found.surprises, surprises, atol=1e-12)
     np.testing.assert_allclose(found.penalties, np.log(surprises.max(1).clip(3) - 2), atol=1e-12)

@@ -51,7 +51,14 @@ class Range:
 
     def pack(self) -> NDArray[np.float64]:
         """Return every field but the columns, in their order, as one array."""
-        rest = self.knee, self.negative, self.blank, self.unreadable, self.blank_share, self.stand_in
+        rest = (
+            self.knee,
+            self.negative,
+            self.blank,
+            self.unreadable,
+            self.blank_share,
+            self.stand_in,
+        )
         return np.concatenate([self.low, self.high, self.usual, rest, self.centres, self.scales])
 
     @classmethod
@@ -63,7 +70,9 @@ class Range:
         knee, negative, blank, unreadable, blank_share, stand_in = head[8:]
         surprises = negative, blank, unreadable
         groups = group, centres, scales
-        return cls(column, low, high, usual, knee, *surprises, blank_share, stand_in, since, *groups)
+        return cls(
+            column, low, high, usual, knee, *surprises, blank_share, stand_in, since, *groups
+        )
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,7 +12,13 @@ from isoforest._checks import lookup_codes
 from isoforest.model.checks import NOTABLE, SLOTS, Check, Lookup, Range
 from isoforest.model.columns import CategoryColumn, Column
 from isoforest.model.encoding import Encoding, count_codes
-from isoforest.tables.ranges import learn_range, learn_range_by_group, learn_timeline, make_room, orders_rows
+from isoforest.tables.ranges import (
+    learn_range,
+    learn_range_by_group,
+    learn_timeline,
+    make_room,
+    orders_rows,
+)
 from isoforest.tables.rarity import (
     SEARCH_ROWS,
     is_sparse,

@@ -54,12 +54,14 @@ def find_floods(columns: Sequence[Column], values: Floats, rng: np.random.Genera
 
 
 def thin_out(floods: Sequence[Found], values: Floats, rng: np.random.Generator) -> Mask:
-    """Mark the rows to learn from: so few of a strange flood's that it does not set what is usual."""
+    """Mark the rows to learn from: too few of a strange flood's to set what is usual."""
     kept = np.ones(values.shape[1], bool)
     for flood in floods:
         members = np.flatnonzero(have_all(flood.traits, values))
         if flood.is_strange:
-            kept[rng.permutation(members)[max(int(LEARNED_SHARE * len(kept)), FEWEST_MEMBERS) :]] = False
+            kept[
+                rng.permutation(members)[max(int(LEARNED_SHARE * len(kept)), FEWEST_MEMBERS) :]
+            ] = False
     return kept
 
 
@@ -102,7 +104,7 @@ class _Search:
             having = np.array([trait.holds(self.values) for trait in traits])
             elsewhere = (having & ~members).sum(1) / max((~members).sum(), 1)
             kept = np.flatnonzero((having[:, members].mean(1) >= 0.8) & (elsewhere <= 0.75))
-            members = having[kept].all(0)
+            members = np.asarray(having[kept].all(0))
             if not len(kept) or not members.any():
                 break
         return [traits[k] for k in kept[np.argsort(elsewhere[kept])]], members
@@ -157,7 +159,11 @@ class _Search:
         return [
             trait
             for trait, ours in seldom.items()
-            if any(max(_chance(ours, b), _chance(b, ours)) < CHANCE for b in seldom.values() if b is not ours)
+            if any(
+                max(_chance(ours, b), _chance(b, ours)) < CHANCE
+                for b in seldom.values()
+                if b is not ours
+            )
         ]
 
 
@@ -168,7 +174,7 @@ def _agree(cells: Floats, reach: float) -> Mask:
 
 
 def _agreements(cells: Floats, trait: Trait) -> list[Mask]:
-    """Return which rows agree as closely as a trait's do: by difference and, if it can, by ratio."""
+    """Return which rows agree as closely as a trait's: by difference and, if it can, by ratio."""
     found = [_agree(cells, (trait.high - trait.low) / 4)]
     if trait.low > 0:
         logs = np.log(np.where(cells > 0, cells, np.nan))

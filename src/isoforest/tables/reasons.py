@@ -95,7 +95,7 @@ def write_class_reasons(
 def mention_groups(
     reasons: Reasons, model: TableModel, groups: NDArray[np.intp], penalties: NDArray[np.float64]
 ) -> None:
-    """Say which rows are in a group. A flood speaks for those of its rows with no fault of their own."""
+    """Say which rows are in a group. A flood speaks for its rows that have no other fault."""
     first_check = {c.column: k for k, c in reversed(list(enumerate(model.encoding.checks)))}
     is_told = groups < 0
     for number, flood in enumerate(model.floods):
