@@ -22,6 +22,7 @@ Ints = NDArray[np.int64]
 
 _SAMPLE_ROWS = 10_000
 _PART_CELLS = 1 << 19  # of the log, summarised at a time
+_MOST_PARTS = 4096  # since each batch is read back in this many pieces
 
 
 def windows(
@@ -105,7 +106,7 @@ def make_windows(batches: Iterator[Frame], n_events: int, plan: Plan) -> tuple[F
         (records, records[:, 0] * 1_000_003 + records[:, 2] // plan.length)
         for records in reader.read(chain([first], batches))
     )
-    n_parts = -(-n_events * len(plan.columns) // _PART_CELLS)
+    n_parts = min(-(-n_events * len(plan.columns) // _PART_CELLS), _MOST_PARTS)
     parts = list(
         map_two_at_once(lambda part: [*_summarise(part, plan)], partitions(keyed, n_parts))
     )
@@ -151,13 +152,13 @@ def _summarise(records: Records, plan: Plan) -> Iterator[NDArray[Any]]:
     who, times, start, *columns = records.take(order, axis=0).T.copy()
     is_head = np.append(True, (who[1:] != who[:-1]) | (start[1:] != start[:-1]))
     heads = np.flatnonzero(is_head)
-    groups, counts = np.cumsum(is_head) - 1, np.diff(heads, append=len(order))
+    counts = np.diff(heads, append=len(order))
     yield from (who[heads], start[heads], counts)
 
     gaps = np.where(is_head | (times == NO_TIME), np.nan, np.diff(times, prepend=times[0]))
     mean_gaps = _means(gaps, heads)
     yield mean_gaps / 1e6
-    yield np.sqrt(_means((gaps - mean_gaps[groups]) ** 2, heads)) / 1e6
+    yield np.sqrt(_means((gaps - mean_gaps.repeat(counts)) ** 2, heads)) / 1e6
 
     for column in columns[: len(plan.numbers)]:
         values = column.view(np.float64)
@@ -166,7 +167,7 @@ def _summarise(records: Records, plan: Plan) -> Iterator[NDArray[Any]]:
         yield np.fmin.reduceat(values, heads)
         yield np.fmax.reduceat(values, heads)
     for column in columns[len(plan.numbers) :]:
-        yield _count_distinct(column, groups)
+        yield _count_distinct(column, heads, counts)
 
 
 def _means(values: Floats, heads: NDArray[np.intp]) -> Floats:
@@ -176,11 +177,12 @@ def _means(values: Floats, heads: NDArray[np.intp]) -> Floats:
         return np.add.reduceat(np.where(known, values, 0), heads) / np.add.reduceat(known, heads)
 
 
-def _count_distinct(hashes: Ints, groups: Ints) -> NDArray[np.intp]:
-    """Return how many different values, other than the blank, each group has."""
-    import pandas as pd  # which takes longer than a small table does
-
-    codes, distinct = pd.factorize(hashes)
-    pairs = np.sort((groups * len(distinct) + codes)[hashes != BLANK])
-    pairs = pairs[np.diff(pairs, prepend=-1) > 0]
-    return np.bincount(pairs // len(distinct), minlength=groups[-1] + 1)
+def _count_distinct(hashes: Ints, heads: Ints, counts: Ints) -> Ints:
+    """Return how many different values, other than the blank, each run of `hashes` has."""
+    # Each run gets a range of the integers in proportion to its length, so one sort orders them
+    # all, and two values are as unlikely to meet as their hashes are.
+    room = np.uint64((2**64 - 1) // len(hashes))
+    low, size = ((it.astype(np.uint64) * room).repeat(counts) for it in (heads, counts))
+    keys = np.sort(low + hashes.view(np.uint64) % size)
+    is_new = np.append(True, keys[1:] != keys[:-1])
+    return np.add.reduceat(is_new, heads) - np.logical_or.reduceat(hashes == BLANK, heads)
