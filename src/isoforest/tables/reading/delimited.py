@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from isoforest.tables.overlap import ahead
 from isoforest.tables.reading.dialect import find_dialect, settle_escapes
 from isoforest.tables.reading.grid import GridReader
 from isoforest.tables.reading.layout import HEAD_ROWS
@@ -112,7 +113,7 @@ class DelimitedReader(GridReader):
             ),
         )
         first = self._lines_above + 1  # Arrow's number for the next row
-        for batch in batches:
+        for batch in ahead(iter(batches)):
             grid = pa.Table.from_batches([batch])
             places: list[int] = []
             texts = []
