@@ -55,12 +55,12 @@ def fit_model(
         "group_scores": [],
     }
     scores = _model(arrays).score(sample)[~(flagged | held)]
-    median, cut = np.quantile(scores, [0.5, 1 - FLAGGED_SHARE])
+    median, cut, top = np.quantile(scores, [0.5, 1 - FLAGGED_SHARE, 0.985], method="higher")
     baseline = max(median, 0)  # in a wide table, every row earns a few points by chance
     threshold = float(np.clip(cut, baseline + NEVER_FLAGGED, baseline + ALWAYS_FLAGGED))
 
-    # A flagged group is lifted only just over the threshold, so as not to bury lone outliers.
-    below, above = (threshold - MARGIN, threshold - MARGIN), (threshold + MARGIN, 1e300)
+    # A flagged group ranks below the very strangest of the other rows, so as not to bury them.
+    below, above = (threshold - MARGIN, threshold - MARGIN), (max(threshold, top) + MARGIN, 1e300)
     arrays["group_centres"] = [group.centre for group in groups]
     arrays["group_weights"] = [group.weights for group in groups]
     arrays["group_scores"] = [below if group.is_large else above for group in groups]

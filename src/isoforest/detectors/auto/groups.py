@@ -1,77 +1,75 @@
 """Finds tight groups of rows that lie far from the rest.
 
-A cluster is an ellipsoid of rows with empty space around it. It is a group if it is also much
-tighter than the cluster that a typical row lives in, and lies outside the other rows.
+A cluster is a group if it is much tighter than the cluster that a typical row lives in, and lies
+outside the other rows. Rows that are so in one column are a group too, whatever else they hold.
 """
 
-from typing import NamedTuple
+from collections.abc import Iterator
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
-from isoforest.detectors.auto.columns import LARGEST_ORDINARY, NORMAL_SPREAD
+from isoforest.detectors.auto.clusters import (
+    LARGE_SHARE,
+    Cluster,
+    cluster_sizes,
+    find_clusters,
+    outside,
+    reach,
+    spread,
+)
+from isoforest.detectors.auto.columns import NORMAL_SPREAD
 
 MOST_ROWS, MOST_COLUMNS, MOST_CELLS = 1024, 512, 2**17  # that are searched
-SEEDS, ATTEMPTS = 128, 32
-FEWEST_MEMBERS, SMALLEST_SHARE, LARGEST_SHARE = 10, 0.033, 0.45
-LARGE_SHARE = 0.18
-GAP = 1.4  # how much further from its centre the other rows are than a cluster's own
+MOST_COLUMN_GROUPS = 2
 FEWEST_LEVELS = 10  # a column with fewer distinct values is a code or a small count
-REMOTENESS = 1.55  # its near edge's distance from the others' median, over their far edge's
 
-
-class Cluster(NamedTuple):
-    centre: NDArray[np.float64]
-    weights: NDArray[np.float64]  # one over each half-axis
-    members: NDArray[np.bool_]
-    columns: tuple[int, ...] = ()  # those that set it apart
-
-    @property
-    def is_large(self) -> bool:
-        """Whether it holds so many rows that it may be a legitimate minority."""
-        return self.members.mean() > LARGE_SHARE
-
-    @property
-    def tightness(self) -> float:
-        """The largest radius, over the typical one, at which it is a group."""
-        return 0.9 if self.is_large else 0.75
+# Remoteness is a group's near edge over the others' far edge, both from the others' median. Width
+# is its size over theirs. Pairs are for a small and a large group. One column is weak evidence, so
+# it must be more remote; and it is measured before squashing, which narrows what is far out.
+REMOTENESS, WIDTH = 1.55, (0.75, 0.9)
+COLUMN_REMOTENESS, COLUMN_WIDTH = (1.8, 2.3), (1.3, 0.75)
 
 
 def find_groups(rows: NDArray[np.float32]) -> tuple[list[Cluster], bool]:
     """Return the groups, and whether most rows lie in clusters. The rows are in random order."""
     chosen = np.arange(0, rows.shape[1], -(-rows.shape[1] // MOST_COLUMNS))
     searched = rows[: min(MOST_CELLS // len(chosen), MOST_ROWS), chosen].astype(np.float64)
-    clusters = _clusters(searched) if _sizes(len(searched)).size else []
-    loose = _outside(clusters, len(searched))
-    clustered = bool(loose.mean() < 0.5)
-
+    clusters = find_clusters(searched)
+    clustered = bool(outside(clusters, len(searched)).mean() < 0.5)
     # Squashing shrinks the outermost of many clusters, which would pass for tight.
-    points = np.sinh(np.clip(searched, -50, 50)) if clustered else searched
-    radii = np.empty(len(searched))
-    for members in [loose, *(cluster.members for cluster in clusters)]:
-        if members.any():
-            radii[members] = _radius(points[members])
-    tight = [
-        cluster
-        for cluster in clusters
-        if radii[cluster.members][0] < cluster.tightness * np.median(radii[~cluster.members])
-    ]
+    found = _remote(_tight(clusters, _unsquashed(searched) if clustered else searched), searched)
+    if not clustered:
+        found = _with_column_groups(found, searched)
 
     groups = []
-    for cluster in _remote(tight, searched):
+    for cluster in found:
         centre, weights = np.zeros((2, rows.shape[1]))
         centre[chosen], weights[chosen] = cluster.centre, cluster.weights
-        members = _reach(rows, centre, weights) <= 1
+        members = reach(rows, centre, weights) <= 1
         columns = tuple(chosen[list(cluster.columns)].tolist())
         groups.append(Cluster(centre, weights, members, columns))
     return groups, clustered
 
 
+def _tight(clusters: list[Cluster], rows: NDArray[np.float64]) -> list[Cluster]:
+    """Return those that are narrower than the cluster, or loose crowd, of a typical other row."""
+    radii = np.empty(len(rows))
+    for members in [outside(clusters, len(rows)), *(cluster.members for cluster in clusters)]:
+        if members.any():
+            radii[members] = np.median(reach(rows[members], np.median(rows[members], axis=0)))
+    return [
+        cluster
+        for cluster in clusters
+        if radii[cluster.members][0] < WIDTH[cluster.is_large] * np.median(radii[~cluster.members])
+    ]
+
+
 def _remote(clusters: list[Cluster], rows: NDArray[np.float64]) -> list[Cluster]:
     """Return those that lie far from the rows that are in none of them, with their columns."""
-    others = rows[_outside(clusters, len(rows))]
+    others = rows[outside(clusters, len(rows))]
     if 2 * len(others) <= len(rows):
-        return []
+        return _remote(sorted(clusters, key=lambda cluster: cluster.members.sum())[1:], rows)
     # Each value of a code is apart from the others, which does not make its rows a flood.
     graded = np.count_nonzero(np.diff(np.sort(rows, axis=0), axis=0), axis=0) >= FEWEST_LEVELS
     remote = [
@@ -83,76 +81,13 @@ def _remote(clusters: list[Cluster], rows: NDArray[np.float64]) -> list[Cluster]
     return remote if len(remote) == len(clusters) else _remote(remote, rows)
 
 
-def _outside(clusters: list[Cluster], n_rows: int) -> NDArray[np.bool_]:
-    return ~np.any([np.zeros(n_rows, bool), *(cluster.members for cluster in clusters)], axis=0)
-
-
-def _clusters(rows: NDArray[np.float64]) -> list[Cluster]:
-    """Return clusters that do not overlap, grown from the rows with the clearest gap near them."""
-    around = (np.sort(_reach(rows, seed)) for seed in rows[:SEEDS])
-    gaps = np.array([_widest_gap(distances)[0] for distances in around])
-    clusters, taken, attempts = [], np.zeros(len(rows), bool), 0
-    for seed in np.argsort(-gaps, kind="stable"):
-        if attempts == ATTEMPTS:
-            break
-        if taken[seed]:
-            continue
-        attempts += 1
-        cluster = _grow(rows, rows[seed])
-        if cluster and not (taken & cluster.members).any():
-            clusters.append(cluster)
-            taken |= cluster.members
-    return clusters
-
-
-def _grow(rows: NDArray[np.float64], centre: NDArray[np.float64]) -> Cluster | None:
-    """Cut at the widest gap around `centre`, recentre and reweigh, until the gap is clear."""
-    reach = _reach(rows, centre, 1 / NORMAL_SPREAD)
-    members = reach <= _widest_gap(np.sort(reach))[1]
-    for step in range(5):
-        centre = np.median(rows[members], axis=0)
-        # The farther half holds no members, even while the cut has found only some of them.
-        others = rows[reach >= np.median(reach)]
-        weights = 1 / _spread(others)
-        if step >= 2:
-            # A gap in a few columns is blurred by the others, unless those few count for more.
-            emphasis = np.minimum(1 + np.abs(centre - others.mean(axis=0)) * weights, 6)
-            weights *= emphasis / emphasis.mean()
-        reach = _reach(rows, centre, weights)
-        gap, radius = _widest_gap(np.sort(reach))
-        members = reach <= radius
-        if step and gap >= GAP and members.sum() in _sizes(len(rows)):
-            return Cluster(centre, weights / radius, members)
-    return None
-
-
-def _sizes(n_rows: int) -> NDArray[np.intp]:
-    """Return the sizes that a cluster may have."""
-    fewest = max(FEWEST_MEMBERS, int(SMALLEST_SHARE * n_rows))
-    return np.arange(fewest, int(LARGEST_SHARE * n_rows) + 1)
-
-
-def _widest_gap(distances: NDArray[np.float64]) -> tuple[float, float]:
-    """Return the largest ratio across a gap in sorted distances, and a radius within that gap.
-
-    A few rows on either side may stray into the gap.
-    """
-    n = len(distances)
-    sizes = _sizes(n)
-    blur = NORMAL_SPREAD / 3  # keeps the ratio finite for identical rows
-    inner, outer = distances[sizes - 1 - sizes // 50] + blur, distances[sizes + n // 100] + blur
-    best = np.argmax(outer / inner)
-    inner, outer = inner[best], outer[best]
-    return outer / inner, min((inner + outer) / 2, 2 * inner) - blur / 2
-
-
 def _remote_columns(
     own: NDArray[np.float64], others: NDArray[np.float64], graded: NDArray[np.bool_]
 ) -> list[int]:
     """Return the columns in which `own` rows are most unlike the others; none if not far."""
-    middle, spread = np.median(others, axis=0), _spread(others)
-    offset = (np.median(own, axis=0) - middle) / spread
-    direction = offset * graded / spread
+    middle, unit = np.median(others, axis=0), spread(others)
+    offset = (np.median(own, axis=0) - middle) / unit
+    direction = offset * graded / unit
     median, far_edge = np.quantile((others * direction).sum(axis=1), [0.5, 0.98])
     near_edge = np.quantile((own * direction).sum(axis=1), 0.05)
     if near_edge - median <= REMOTENESS * (far_edge - median):
@@ -162,17 +97,51 @@ def _remote_columns(
     return order[sizes[order] >= min(sizes.max() / 2, 3)].tolist()
 
 
-def _reach(
-    rows: NDArray[np.floating], centre: NDArray[np.float64], weights: ArrayLike = 1.0
-) -> NDArray[np.float64]:
-    """Return each row's weighted Euclidean distance from `centre`."""
-    return np.sqrt(np.square((rows - centre) * weights).sum(axis=1))
+def _with_column_groups(groups: list[Cluster], rows: NDArray[np.float64]) -> list[Cluster]:
+    """Add the groups that single columns show, while most rows are still in none."""
+    loose = outside(groups, len(rows))
+    ordered = np.sort(rows[loose], axis=0)
+    ends = [(sign, *end) for sign in (1, -1) for end in _remote_ends(sign * ordered[::sign])]
+    candidates = []
+    for sign, _, column, middle, half_width in sorted(ends, key=lambda end: -end[1]):
+        centre, weights = np.zeros((2, rows.shape[1]))
+        centre[column], weights[column] = sign * middle, 1 / half_width
+        members = np.abs(rows[:, column] - centre[column]) <= half_width
+        candidates.append(Cluster(centre, weights, members, (column,)))
+
+    added = []
+    for group in candidates:
+        if loose[group.members].mean() > 0.5 and np.mean(loose & ~group.members) > 0.5:
+            alike = [each for each in candidates if each.members[group.members].mean() > 0.9]
+            added.append(group._replace(columns=tuple(each.columns[0] for each in alike)))
+            loose &= ~group.members
+    # Where columns split the rows in many ways, that is the nature of the data.
+    return groups + added if len(added) <= MOST_COLUMN_GROUPS else groups
 
 
-def _radius(rows: NDArray[np.float64]) -> float:
-    return np.median(_reach(rows, np.median(rows, axis=0)))
+def _remote_ends(ordered: NDArray[np.float64]) -> Iterator[tuple[float, int, float, float]]:
+    """Yield each sorted column whose top values are a group: remoteness, column, centre, radius."""
+    n = len(ordered)
+    sizes = cluster_sizes(n)
+    if not sizes.size:
+        return
+    # A few rows on either side may stray into the gap.
+    below, above = ordered[n - sizes - 1 - n // 200], ordered[n - sizes + sizes // 50]
+    for column, widest in enumerate(np.argmax(above - below, axis=0)):
+        low, high = below[widest, column], above[widest, column]
+        values, cut = ordered[:, column], (low + high) / 2
+        own, others = values[values > cut], values[values <= cut]
+        if high - low < NORMAL_SPREAD / 4 or len(np.unique(others)) < FEWEST_LEVELS:
+            continue
+        q1, median, q3, far_edge = _unsquashed(np.quantile(others, [0.25, 0.5, 0.75, 0.98]))
+        near_edge, own_q1, own_q3 = _unsquashed(np.quantile(own, [0.05, 0.25, 0.75]))
+        is_large = len(own) > LARGE_SHARE * n
+        gap = _unsquashed(high) - _unsquashed(low)
+        if gap > 0.6 * (q3 - q1) and own_q3 - own_q1 < COLUMN_WIDTH[is_large] * (q3 - q1):
+            remoteness = (near_edge - median) / max(far_edge - median, q3 - q1)
+            if remoteness > COLUMN_REMOTENESS[is_large]:
+                yield remoteness, column, np.median(own), np.median(own) - cut
 
 
-def _spread(rows: NDArray[np.float64]) -> NDArray[np.float64]:
-    spread = np.clip(rows, -LARGEST_ORDINARY, LARGEST_ORDINARY).std(axis=0)
-    return np.maximum(spread, NORMAL_SPREAD / 4)
+def _unsquashed(values: NDArray[np.float64]) -> NDArray[np.float64]:
+    return np.sinh(np.clip(values, -50, 50))
