@@ -29,8 +29,10 @@ def signs(rng: np.random.Generator, *shape: int) -> Any:
 
 
 def far_in_two_columns(rng: np.random.Generator) -> tuple[Any, Any]:
+    """2% of rows lie 4 to 6 sigma from the centre of the plane of two columns."""
     X, y = rng.normal(size=(ROWS, 52)), np.arange(ROWS) < 0.02 * ROWS
-    X[y, :2] = rng.uniform(4, 6, (y.sum(), 2)) * signs(rng, y.sum(), 2)
+    angles = rng.uniform(0, 2 * np.pi, y.sum())
+    X[y, :2] = rng.uniform(4, 6, (y.sum(), 1)) * np.c_[np.cos(angles), np.sin(angles)]
     return X, y
 
 
@@ -50,11 +52,18 @@ def flood(rng: np.random.Generator, share: float, n_columns: int = 10) -> tuple[
     return X, y
 
 
+def flood_in_one_column(rng: np.random.Generator) -> tuple[Any, Any]:
+    X, y = rng.normal(size=(ROWS, 50)), np.arange(ROWS) < 0.1 * ROWS
+    X[y, 0] = 0.2 * X[y, 0] + 6
+    return X, y
+
+
 def finding() -> Rows:
     yield ["anomalies", "target AUC", "AUC", "peer's AUC", "of them flagged"]
     cases: list[tuple[str, float, Callable[..., tuple[Any, Any]]]] = [
         ("2% at 4 to 6 sigma in 2 of 52 columns", 0.92, far_in_two_columns),
         ("a broken correlation in 2 of 52 columns", 0.95, broken_pair),
+        ("a cluster of 10%, tight in 1 of 50 columns", 0.98, flood_in_one_column),
     ]
     for share in (0.05, 0.1, 0.15):
         for width in (2, 10, 50):

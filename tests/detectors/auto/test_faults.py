@@ -104,6 +104,13 @@ def test_two_useful_columns_among_fifty_useless_ones(rng):
     assert roc_auc_score(y, fitted(X).anomaly_score(X)) > 0.96
 
 
+def test_being_ordinary_elsewhere_does_not_excuse_a_value(rng):
+    X = rng.normal(size=(2000, 30))
+    X[0] = 0
+    X[0, 0] = 5.5
+    assert 0 in fitted(X).top(X, 40)
+
+
 def test_a_broken_correlation_among_fifty_useless_columns(rng):
     X, y = rng.normal(size=(2000, 52)), np.arange(2000) < 40
     X[y, 0] = rng.uniform(1, 2, 40) * rng.choice([-1, 1], 40)

@@ -92,3 +92,29 @@ def test_categories_are_not_groups(rng):
     for codes in (np.eye(6)[category], category**3):
         X = np.c_[codes, rng.normal(size=(1500, 2))]
         assert not AutoDetector(random_state=0).fit(X).groups_
+
+
+@pytest.mark.filterwarnings("ignore:.*form a tight group")
+@pytest.mark.parametrize("share", [0.05, 0.15, 0.3])
+@pytest.mark.parametrize("columns", [[7], [3, 20]])
+def test_a_flood_that_is_ordinary_in_its_other_columns(rng, share, columns):
+    X, flood = rng.normal(size=(1500, 40)), np.arange(1500) < share * 1500
+    X[np.ix_(flood, columns)] = rng.normal(-6, 0.3, (flood.sum(), len(columns)))
+    detector = AutoDetector(random_state=0).fit(X)
+    [group] = detector.groups_
+    assert group.flagged == (share < 0.18)
+    assert sorted(group.columns) == columns
+    assert agreement(group, flood) > 0.95
+    assert roc_auc_score(flood, detector.anomaly_score(X)) > 0.97
+
+
+def test_a_flood_ranks_above_the_tail_of_skewed_rows(rng):
+    X, flood = rng.exponential(size=(1500, 20)), np.arange(1500) < 150
+    X[flood] = rng.normal(1, 0.1, (150, 20)) + 6 * (np.arange(20) < 2)
+    assert roc_auc_score(flood, AutoDetector(random_state=0).fit(X).anomaly_score(X)) > 0.98
+
+
+def test_columns_that_each_split_the_rows_their_own_way_make_no_groups(rng):
+    X = rng.normal(size=(1500, 30))
+    X[:, :5] = np.where(rng.random((1500, 5)) < 0.08, 6 + X[:, :5] / 5, X[:, :5])
+    assert not AutoDetector(random_state=0).fit(X).groups_

@@ -13,11 +13,11 @@ from isoforest.detectors.auto.relations import fit_relations
 from isoforest.model.auto import AutoModel, layout
 
 MOST_ROWS, FEWEST_ROWS, MOST_CELLS = 16_384, 256, 2**22
-MISFIT_POINTS = 2.0
+MISFIT_POINTS = 3.0
 
 # Skewed data has a long tail of scores without having outliers. So between these two scores, only
 # the strangest few rows are flagged.
-NEVER_FLAGGED, ALWAYS_FLAGGED, FLAGGED_SHARE = 2.4, 4.5, 0.044
+NEVER_FLAGGED, ALWAYS_FLAGGED, FLAGGED_SHARE = 2.5, 4.5, 0.045
 MARGIN = 0.01  # between a group and the threshold; wider than the spread of its members' scores
 
 

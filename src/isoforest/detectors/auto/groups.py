@@ -90,7 +90,7 @@ def _remote_columns(
     direction = offset * graded / unit
     median, far_edge = np.quantile((others * direction).sum(axis=1), [0.5, 0.98])
     near_edge = np.quantile((own * direction).sum(axis=1), 0.05)
-    if near_edge - median <= REMOTENESS * (far_edge - median):
+    if near_edge - median <= REMOTENESS * _doubt(own) * (far_edge - median):
         return []
     sizes = np.minimum(np.abs(offset), 10)
     order = np.argsort(-np.abs(offset), kind="stable")
@@ -139,8 +139,13 @@ def _remote_ends(ordered: NDArray[np.float64]) -> Iterator[tuple[float, int, flo
         gap = _unsquashed(high) - _unsquashed(low)
         if gap > 0.6 * (q3 - q1) and own_q3 - own_q1 < COLUMN_WIDTH[is_large] * (q3 - q1):
             remoteness = (near_edge - median) / max(far_edge - median, q3 - q1)
-            if remoteness > COLUMN_REMOTENESS[is_large]:
+            if remoteness > COLUMN_REMOTENESS[is_large] * _doubt(own):
                 yield remoteness, column, np.median(own), np.median(own) - cut
+
+
+def _doubt(members: NDArray[np.float64]) -> float:
+    """Return how much more remote so few rows must be, since chance can set a handful apart."""
+    return 1 + 3 / len(members)
 
 
 def _unsquashed(values: NDArray[np.float64]) -> NDArray[np.float64]:
