@@ -35,7 +35,19 @@ class ChiSquare(Detector):
         self.contamination = contamination
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Learn each feature's mean. `y` is ignored."""
+        """Learn each feature's mean.
+
+        Parameters
+        ----------
+        X : array or data frame of shape (n_rows, n_features)
+            The training rows, with no NaN or infinity.
+        y : None
+            Ignored.
+
+        Returns
+        -------
+        self
+        """
         self._validate_params()
         X = self._checked(X, reset=True)
         mean = Scaling(X).mean

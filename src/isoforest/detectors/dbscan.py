@@ -71,7 +71,19 @@ class DBSCANOutliers(NeighborDetector):
         self.n_jobs = n_jobs
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Find the core rows. `y` is ignored."""
+        """Find the core rows.
+
+        Parameters
+        ----------
+        X : array or data frame of shape (n_rows, n_features)
+            The training rows, with no NaN or infinity.
+        y : None
+            Ignored.
+
+        Returns
+        -------
+        self
+        """
         points, which = self._fit_points(X)
         near = points.neighborhoods(self.min_samples - 1)
         self.k_distances_ = near.radii[which]

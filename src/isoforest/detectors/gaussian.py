@@ -27,6 +27,10 @@ class _Density(Detector):
         y : array-like of shape (n_rows,)
             1 or True for an anomaly and 0 or False for a normal row; or, as `predict` gives
             them, -1 for an anomaly and 1 for a normal row.
+
+        Returns
+        -------
+        self
         """
         scores, y = self.anomaly_score(X), column_or_1d(y)
         labels = set(y.tolist())
@@ -63,7 +67,19 @@ class IndependentGaussian(_Density):
     """
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Learn each feature's mean and standard deviation. `y` is ignored."""
+        """Learn each feature's mean and standard deviation.
+
+        Parameters
+        ----------
+        X : array or data frame of shape (n_rows, n_features)
+            The training rows, with no NaN or infinity.
+        y : None
+            Ignored.
+
+        Returns
+        -------
+        self
+        """
         self._validate_params()
         X = self._checked(X, reset=True)
         self._scaling = Scaling(X)
@@ -92,10 +108,23 @@ class MultivariateGaussian(_Density):
     Attributes
     ----------
     mean_ : ndarray of shape (n_features,)
+        Each feature's mean.
     """
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Learn the mean and covariance. `y` is ignored."""
+        """Learn the mean and covariance.
+
+        Parameters
+        ----------
+        X : array or data frame of shape (n_rows, n_features)
+            The training rows, with no NaN or infinity.
+        y : None
+            Ignored.
+
+        Returns
+        -------
+        self
+        """
         self._validate_params()
         X = self._checked(X, reset=True)
         self._ellipsoid = Ellipsoid(X)

@@ -61,7 +61,19 @@ class LocalOutliers(NeighborDetector):
         self.n_jobs = n_jobs
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Learn the density around each row. `y` is ignored."""
+        """Learn the density around each row.
+
+        Parameters
+        ----------
+        X : array or data frame of shape (n_rows, n_features)
+            The training rows, with no NaN or infinity.
+        y : None
+            Ignored.
+
+        Returns
+        -------
+        self
+        """
         self._points, which = self._fit_points(X)
         # Were every row a neighbour of every other, all would score 1.
         self.n_neighbors_ = min(self.n_neighbors, max(len(which) // 2, 1))

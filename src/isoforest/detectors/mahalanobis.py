@@ -32,6 +32,7 @@ class Mahalanobis(Detector):
     Attributes
     ----------
     mean_ : ndarray of shape (n_features,)
+        The centre that distances are measured from.
     rank_ : int
         The rank of the covariance.
     """
@@ -46,7 +47,19 @@ class Mahalanobis(Detector):
         self.contamination = contamination
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Learn the mean and covariance. `y` is ignored."""
+        """Learn the mean and covariance.
+
+        Parameters
+        ----------
+        X : array or data frame of shape (n_rows, n_features)
+            The training rows, with no NaN or infinity.
+        y : None
+            Ignored.
+
+        Returns
+        -------
+        self
+        """
         self._validate_params()
         X = self._checked(X, reset=True)
         self._ellipsoid = Ellipsoid(_central_rows(X) if self.robust else X)

@@ -41,6 +41,7 @@ class MissingImportant(Detector):
     Attributes
     ----------
     feature_importances_ : ndarray of shape (n_features,)
+        Those given, or each feature's share of what the trees gain.
     important_features_ : ndarray of int
         The positions of the top features, the most important first.
     """
@@ -67,7 +68,19 @@ class MissingImportant(Detector):
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Rank the features. The target `y`, classes or numbers, is needed without importances."""
+        """Rank the features.
+
+        Parameters
+        ----------
+        X : array or data frame of shape (n_rows, n_features)
+            The training rows, with NaN for what is missing.
+        y : array of shape (n_rows,), optional
+            Classes or numbers to predict. It is needed unless `importances` is given.
+
+        Returns
+        -------
+        self
+        """
         self._validate_params()
         X = self._checked(X, reset=True)
         if self.importances is not None:

@@ -33,6 +33,7 @@ class PCAOutliers(Detector):
     n_components_ : int
         How many were kept, which is never more than the rank of the data.
     components_ : ndarray of shape (n_components_, n_features)
+        Unit vectors in the standardised features, the longest axis first.
     explained_variance_ : ndarray of shape (n_components_,)
         The kept eigenvalues of the correlation matrix.
     """
@@ -50,7 +51,19 @@ class PCAOutliers(Detector):
         self.contamination = contamination
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Find the principal components. `y` is ignored."""
+        """Find the principal components.
+
+        Parameters
+        ----------
+        X : array or data frame of shape (n_rows, n_features)
+            The training rows, with no NaN or infinity.
+        y : None
+            Ignored.
+
+        Returns
+        -------
+        self
+        """
         self._validate_params()
         X = self._checked(X, reset=True)
         self._ellipsoid = ellipsoid = Ellipsoid(X)
@@ -64,7 +77,17 @@ class PCAOutliers(Detector):
         return self
 
     def reconstruction_error(self, X: Any) -> Floats:
-        """Return each standardised row's squared distance from the kept components' span."""
+        """Return each standardised row's squared distance from the kept components' span.
+
+        Parameters
+        ----------
+        X : array or data frame of shape (n_rows, n_features)
+            The rows to rebuild.
+
+        Returns
+        -------
+        array of shape (n_rows,)
+        """
 
         def error(block: Any) -> Floats:
             Z = self._ellipsoid.scaling.z_scores(block)

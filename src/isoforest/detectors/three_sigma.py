@@ -38,7 +38,19 @@ class ThreeSigma(Detector):
         self.contamination = contamination
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Learn each feature's mean and standard deviation. `y` is ignored."""
+        """Learn each feature's mean and standard deviation.
+
+        Parameters
+        ----------
+        X : array or data frame of shape (n_rows, n_features)
+            The training rows, with no NaN or infinity.
+        y : None
+            Ignored.
+
+        Returns
+        -------
+        self
+        """
         self._validate_params()
         X = self._checked(X, reset=True)
         self._scaling = Scaling(X)
@@ -47,12 +59,33 @@ class ThreeSigma(Detector):
         return self
 
     def explain(self, X: Any) -> Floats:
-        """Return each value's absolute standard score, shaped as `X`."""
+        """Return each value's absolute standard score.
+
+        Parameters
+        ----------
+        X : array or data frame of shape (n_rows, n_features)
+            The rows to explain.
+
+        Returns
+        -------
+        array of shape (n_rows, n_features)
+        """
         X = self._checked(X)
         return np.abs(self._scaling.z_scores(X))
 
     def outlying_features(self, X: Any) -> list[list[Any]]:
-        """Return the features beyond the cut in each row: names if it has them, else positions."""
+        """Return the features beyond the cut in each row.
+
+        Parameters
+        ----------
+        X : array or data frame of shape (n_rows, n_features)
+            The rows to check.
+
+        Returns
+        -------
+        list of lists
+            For each row, the features' names if they have any, or else their positions.
+        """
         beyond = self.explain(X) > self.threshold_
         features = getattr(self, "feature_names_in_", np.arange(self.n_features_in_))
         return [features[row].tolist() for row in beyond]

@@ -176,7 +176,7 @@ class IsolationForest(FittedForest):
             self.model_ = Forest.concatenate([grown, forest]) if grown else forest
             self._draws = [*self._draws, draws] if grown else [draws]
             if not grown:
-                vars(self).pop("_sklearn_trees", None)
+                self.__dict__.pop("_sklearn_trees", None)
 
         if self.threshold is not None:
             self.threshold_ = float(self.threshold)

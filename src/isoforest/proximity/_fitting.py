@@ -88,4 +88,4 @@ def _is_lost(column: NDArray[Any]) -> bool:
         return True
     some = column[:: len(column) // _SURVEY_ROWS + 1]
     gaps = np.diff(np.unique(some[~np.isnan(some)]).astype(np.float32).astype(np.float64))
-    return np.count_nonzero(gaps <= _TREE_RESOLUTION) > len(gaps) / 10
+    return bool(np.count_nonzero(gaps <= _TREE_RESOLUTION) > len(gaps) / 10)
