@@ -45,6 +45,16 @@ def test_very_many_classes_are_cut_down(rng):
     assert len(right.get_legend().texts) == 31
 
 
+def test_a_crowd_is_thinned_but_keeps_its_ends_and_its_small_classes(rng):
+    left, right = Figure().subplots(1, 2)
+    scores, labels = rng.normal(size=100_000), np.arange(100_000) < 5
+    plots.class_scores(scores, labels, ax=left)
+    drawn = left.collections[0].get_offsets()[:, 0]
+    assert (len(drawn), drawn.min(), drawn.max()) == (2005, scores.min(), scores.max())
+    plots.proximity_map(rng.random((100_000, 2)), labels, ax=right)
+    assert [len(dots.get_offsets()) for dots in right.collections] == [9999, 5]
+
+
 def test_wrong_shapes_are_refused(ax):
     with pytest.raises(ValueError, match="points must"):
         plots.proximity_map(SCORES, ax=ax)

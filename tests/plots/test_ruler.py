@@ -1,8 +1,12 @@
+from itertools import combinations
+
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from isoforest import plots
 from isoforest.plots._ruler import ruler
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -23,6 +27,20 @@ def test_far_values_and_blanks_go_to_labelled_bays():
     scale = ruler("x", np.array([*range(100), -np.inf, 5e6, 1e300, np.nan]))
     assert (scale.low, scale.high) == (0, 99)
     assert [scale.bays[at] for at in scale.positions[100:]] == ["-∞", "≥5e6", "≥5e6", "blank"]
+
+
+def test_a_bay_far_from_zero_has_digits_enough():
+    scale = ruler("x", 1.7e9 + np.array([*range(100), 5000]))
+    assert list(scale.bays.values()) == ["1,700,005,000"]
+
+
+def test_long_names_of_small_panels_do_not_touch(rng):
+    table = pd.DataFrame(rng.standard_cauchy((500, 3))).add_prefix("a long name " * 5)
+    table.iloc[0] = np.nan
+    figure = plots.distributions(table, np.arange(500) < 3)
+    figure.draw_without_rendering()
+    boxes = [ax._left_title.get_window_extent() for ax in figure.axes]
+    assert not any(a.overlaps(b) for a, b in combinations(boxes, 2))
 
 
 def test_a_wild_value_does_not_squash_a_small_table():

@@ -48,6 +48,15 @@ def test_a_crowd_is_thinned_but_no_outlier_is(rng):
     X = rng.normal(size=(100_000, 2))
     ax = plots.scatter(X, X[:, 0] > 1)
     assert (len(dots(ax, "ordinary")), len(dots(ax, "flagged"))) == (10_000, sum(X[:, 0] > 1))
+    ordinary, flagged = ax.collections
+    assert flagged.get_zorder() < ordinary.get_zorder()  # so many would bury the rest
+
+
+def test_equal_rows_of_small_counts_do_not_hide_each_other(rng):
+    X = rng.poisson(2, (500, 2))
+    drawn = dots(plots.scatter(X, np.zeros(500, bool)), "ordinary")
+    np.testing.assert_array_equal(drawn.round(), X)
+    assert len(np.unique(drawn, axis=0)) == 500
 
 
 @pytest.mark.parametrize(

@@ -72,7 +72,9 @@ def score_contours(
         for name, line, scale in zip(names[::-1], grid[::-1], rulers[::-1], strict=False)
     }
     ax = axes(ax)
-    _shade(ax, grid, _score_grid(detector, X, usual, varied).reshape(GRID, GRID), threshold)
+    shading = _score_grid(detector, X, usual, varied).reshape(GRID, GRID)
+    held = ", other features at their medians" * (len(names) < len(columns))
+    _shade(ax, grid, shading, threshold, f"anomaly score{held}")
 
     is_new = np.arange(len(flags)) >= n_training
     dots(ax, points(rulers, thin(np.flatnonzero(~flags & ~is_new))), label="training")
@@ -133,7 +135,11 @@ def _score_grid(
 
 
 def _shade(
-    ax: Axes, grid: Sequence[NDArray[np.float64]], scores: NDArray[np.float64], threshold: float
+    ax: Axes,
+    grid: Sequence[NDArray[np.float64]],
+    scores: NDArray[np.float64],
+    threshold: float,
+    label: str,
 ) -> None:
     # Bands of equal area show the shape of any score, however steeply it grows.
     levels = np.unique(np.quantile(scores, [0, 0.04, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 1]))
@@ -143,7 +149,7 @@ def _shade(
         bar = ax.figure.colorbar(
             bands, ax=ax, format=FuncFormatter(lambda v, _: spell_number(v)), aspect=30, pad=0.02
         )
-        bar.set_label("anomaly score", color=INK)
+        bar.set_label(label, color=INK, size=9)
         bar.ax.spines["outline"].set_visible(False)
         bar.ax.tick_params(length=0, labelcolor=MUTED, labelsize=8)
     if scores.min() <= threshold < scores.max():

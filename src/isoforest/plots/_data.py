@@ -109,3 +109,12 @@ def thin(rows: NDArray[np.intp], limit: int = MAX_DOTS) -> NDArray[np.intp]:
     if len(rows) <= limit:
         return rows
     return rows[np.sort(np.random.default_rng(0).choice(len(rows), limit, replace=False))]
+
+
+def thin_middle(rows: NDArray[np.intp], values: NDArray[Any], limit: int) -> NDArray[np.intp]:
+    """Return at most `limit` of `rows`, among which are those of the lowest and highest values."""
+    if len(rows) <= limit:
+        return rows
+    ends = limit // 40
+    low, middle, high = np.split(np.argpartition(values[rows], [ends, -ends]), [ends, -ends])
+    return np.sort(rows[np.concatenate([low, thin(middle, limit - 2 * ends), high])])

@@ -6,11 +6,14 @@ from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 
 from isoforest.detectors.dbscan import DBSCANOutliers
 from isoforest.plots._data import as_matrix, choose, read_columns, thin
 from isoforest.plots._scatter import dress, points, rulers_for
-from isoforest.plots._style import INK, MUTED, axes, dots, new_figure
+from isoforest.plots._style import INK, INLIER, MUTED, OUTLIER, axes, dots, new_figure
+
+KEY = ("core", INLIER), ("border", INK), ("noise", OUTLIER)
 
 
 def dbscan_grid(
@@ -55,7 +58,7 @@ def dbscan_grid(
         raise ValueError("eps and min_samples each need at least one value")
     radii, counts = np.ravel(eps), np.ravel(min_samples)
     finite = np.isfinite(matrix).all(axis=1)
-    rulers = rulers_for(columns, names)
+    rulers = [scale.jittered() for scale in rulers_for(columns, names)]
 
     if figure is None:
         figure = new_figure((2.5 * len(radii) + 0.5, 2.2 * len(counts) + 0.7))
@@ -70,7 +73,14 @@ def dbscan_grid(
         axes(ax)
         dots(ax, points(rulers, thin(np.flatnonzero(core), 3_000)), s=7, label="core")
         dots(ax, points(rulers, border), s=7, color=INK, label="border")
-        dots(ax, points(rulers, np.flatnonzero(noise)), flagged=True, s=14, label="noise")
+        dots(
+            ax,
+            points(rulers, np.flatnonzero(noise)),
+            flagged=True,
+            s=9,
+            linewidths=0,
+            label="noise",
+        )
         dress(ax, rulers)
         ax.set_title(
             f"eps {radius:g}, min_samples {count}",
@@ -83,13 +93,12 @@ def dbscan_grid(
         ax.text(0, 1.03, f"{noise.sum():,} flagged", transform=ax.transAxes, color=MUTED, size=8.5)
         ax.label_outer()
     figure.legend(
-        handles=panels[0, 0].get_legend_handles_labels()[0],
+        handles=[Line2D([], [], color=color, marker="o", ls="", label=name) for name, color in KEY],
         loc="outside lower center",
         ncols=3,
         frameon=False,
         fontsize=9,
         labelcolor=INK,
-        markerscale=2,
         handletextpad=0.2,
     )
     return figure

@@ -16,7 +16,7 @@ from isoforest.plots._data import (
     read_columns,
     read_flags,
     read_scores,
-    thin,
+    thin_middle,
 )
 from isoforest.plots._deviations import most_telling
 from isoforest.plots._ruler import Ruler, ruler, spell_number
@@ -26,6 +26,7 @@ from isoforest.plots._style import (
     MUTED,
     OUTLIER,
     axes,
+    characters_along,
     dots,
     heading,
     legend,
@@ -94,7 +95,7 @@ def draw_distribution(
         _draw_numbers(ax, scale, counted, scale.positions[marked])
     ax.set(xlabel="", ylabel="")
     ax.tick_params(labelsize=8)
-    heading(ax, scale.label)
+    heading(ax, scale.label(int(0.85 * characters_along(ax, "x"))))
 
 
 def _draw_numbers(
@@ -106,7 +107,7 @@ def _draw_numbers(
         # Bins that hold unequal numbers of integers would draw a comb.
         step, start = np.ceil(step), scale.low - 0.5
     tallest = _draw_bars(ax, scale, counted, start, step, INLIER)
-    shown = marked[thin(np.arange(len(marked)), 2_000)]
+    shown = marked[thin_middle(np.arange(len(marked)), marked, 2_000)]
     depths = np.random.default_rng(0).uniform(-0.22, -0.08, len(shown)) * tallest
     dots(ax, [shown, depths], flagged=True, s=20 if len(shown) < 100 else 9)
     ax.set(ylim=(-0.3 * tallest, 1.04 * tallest), yticks=[])

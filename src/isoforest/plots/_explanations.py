@@ -40,7 +40,7 @@ def contributions(detector: Any, X: Any, row: int | None = None, *, ax: Axes | N
     chosen = _take(X, [row])
     parts = detector.explain(chosen)[0]
     labels = [
-        f"{plain(name, 28)} = {spell_number(as_numbers(column)[0])}"
+        f"{plain(name, 28)} = {_spell_value(as_numbers(column)[0])}"
         for name, column in read_columns(chosen).items()
     ]
     order = np.argsort(-np.abs(parts), kind="stable")
@@ -63,6 +63,11 @@ def contributions(detector: Any, X: Any, row: int | None = None, *, ax: Axes | N
     score, threshold = detector.anomaly_score(chosen)[0], detector.threshold_
     heading(ax, f"Row {row} scores {spell_number(score)} (threshold {spell_number(threshold)})")
     return ax
+
+
+def _spell_value(value: float) -> str:
+    """Write a value briefly, but a timestamp or an id in full."""
+    return f"{value:,.0f}" if 1e6 <= abs(value) < 1e15 else spell_number(value)
 
 
 def height_limits(

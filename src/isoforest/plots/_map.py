@@ -7,6 +7,7 @@ in a wedge for the feature that is most to blame, and farther out the higher the
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from textwrap import wrap
 from typing import Any
 
 import numpy as np
@@ -163,7 +164,7 @@ def _wedges(
     common = np.argsort(-weights, kind="stable")[: np.count_nonzero(weights)].tolist()
     if len(common) + (UNKNOWN in causes) > MAX_WEDGES:
         common = common[: MAX_WEDGES - 1]
-    members = [(_two_lines(names[cause]), np.flatnonzero(causes == cause)) for cause in common]
+    members = [(_wrapped(names[cause]), np.flatnonzero(causes == cause)) for cause in common]
     rest = np.flatnonzero(~np.isin(causes, common))
     if len(rest):
         members.append(("others" if common else "", rest))
@@ -180,14 +181,13 @@ def _wedges(
     return angles, wedges
 
 
-def _two_lines(name: str) -> str:
-    """Break a long name after the space or underscore nearest its middle, or else at the middle."""
-    if len(name) <= LABEL_WIDTH:
-        return plain(name)
-    middle = len(name) // 2
-    breaks = [at + 1 for at, character in enumerate(name[:-1]) if character in " _"]
-    at = min(breaks, key=lambda at: abs(at - middle), default=middle)
-    return f"{plain(name[:at].rstrip(), LABEL_WIDTH)}\n{plain(name[at:], LABEL_WIDTH)}"
+def _wrapped(name: str) -> str:
+    """Break a name into at most three short lines, after spaces and underscores if it has any."""
+    lines = wrap(name.replace("_", "_ "), LABEL_WIDTH + 1)
+    lines = [line.replace("_ ", "_") for line in lines]
+    if len(lines) > 3:
+        lines[2:] = [f"…{lines[-1]}"]
+    return "\n".join(map(plain, lines))
 
 
 def draw_map(

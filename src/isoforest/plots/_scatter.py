@@ -24,6 +24,8 @@ def scatter(
 ) -> Axes:
     """Draw the rows in two or three features, with the outliers marked.
 
+    Categories and a few whole numbers are jittered, so that equal rows do not hide each other.
+
     Parameters
     ----------
     X : array or data frame of shape (n_rows, n_features)
@@ -53,7 +55,7 @@ def scatter(
         raise ValueError('three features need axes with projection="3d", and fewer need flat axes')
 
     ax = _solid_axes(ax) if len(names) == 3 else axes(ax)
-    rulers = rulers_for(columns, names)
+    rulers = [scale.jittered() for scale in rulers_for(columns, names)]
     dots(ax, points(rulers, thin(np.flatnonzero(~flags))), label=f"{np.sum(~flags):,} ordinary")
     dots(
         ax,
@@ -64,6 +66,8 @@ def scatter(
     )
     dress(ax, rulers)
     legend(ax)
+    if len(names) < len(columns):  # a flagged row may look ordinary in these
+        ax.set_title(f"{len(names)} of {len(columns):,} features", loc="right", color=MUTED, size=9)
     return ax
 
 

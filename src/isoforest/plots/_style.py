@@ -47,6 +47,12 @@ def axes(ax: Axes | None, size: tuple[float, float] = (6.4, 4.4)) -> Axes:
     return ax
 
 
+def characters_along(ax: Axes, which: str) -> int:
+    """Return about how many digits of a tick's label fit end to end along an axis."""
+    inches = (ax.bbox.height if which == "y" else ax.bbox.width) / ax.figure.dpi
+    return max(int(inches * (6.5 if ax.name == "3d" else 15)), 20)
+
+
 def heading(ax: Axes, text: str) -> None:
     ax.set_title(text, loc="left", color=INK, fontsize=10, fontweight="bold")
 
@@ -76,7 +82,8 @@ def dots(ax: Axes, points: Sequence[NDArray[Any]], *, flagged: bool = False, **s
     crowding = np.log10(max(count, 1))
     look: dict[str, Any] = {"rasterized": count > 500}
     if flagged:
-        look |= {"color": OUTLIER, "edgecolors": "white", "zorder": 3}
+        # Very many would bury the ordinary rows, and look like most of the table.
+        look |= {"color": OUTLIER, "edgecolors": "white", "zorder": 3 if count <= 1000 else 1.5}
         look |= {"s": np.interp(crowding, [1.3, 3.5], [38, 9])}
         look |= {"linewidths": np.interp(crowding, [2, 3], [0.5, 0])}
     else:

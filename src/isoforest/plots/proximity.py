@@ -5,9 +5,12 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.patheffects import withStroke
 from numpy.typing import ArrayLike, NDArray
 
-from isoforest.plots._style import INK, INLIER, MUTED, OUTLIER, axes, dots, legend, plain
+from isoforest.plots._data import MAX_DOTS, thin, thin_middle
+from isoforest.plots._ruler import spell_number
+from isoforest.plots._style import INK, MUTED, OUTLIER, axes, dots, legend, plain
 from isoforest.proximity._inputs import encode_labels
 
 # Okabe and Ito's colours for colour-blind readers, less the vermilion that marks outliers. There
@@ -49,10 +52,15 @@ def class_scores(
     flagged = visible & (values > (np.inf if threshold is None else threshold))
 
     ax = axes(ax, (6.4, max(1.2 + 0.35 * len(shown), 3)))
-    dots(ax, (values[visible & ~flagged], heights[visible & ~flagged]), color=INLIER)
+    usual = np.concatenate(
+        [thin_middle(np.flatnonzero((codes == code) & ~flagged), values, 2_000) for code in shown]
+    )
+    dots(ax, (values[usual], heights[usual]))
     dots(ax, (values[flagged], heights[flagged]), flagged=True)
     if threshold is not None:
-        ax.axvline(threshold, color=MUTED, linestyle="--", linewidth=1)
+        name = f"threshold {spell_number(threshold)}"
+        ax.axvline(threshold, color=MUTED, linestyle="--", linewidth=1, label=name)
+        legend(ax)
     # A row far from its class can score a thousand times more than the rest.
     ax.set_xscale("symlog", linthresh=10, linscale=1.5)
     ax.xaxis.set_major_formatter("{x:,.10g}")
@@ -98,33 +106,35 @@ def proximity_map(
     values = None if scores is None else _as_scores(scores, len(places))
     shown = np.sort(np.argsort(-np.bincount(codes), kind="stable")[:_MAX_CLASSES])
 
-    ax = axes(ax, (6.4, 5.2))
-    size = np.interp(np.log10(len(places)), [2, 5], [24, 2])
+    looks: list[tuple[NDArray[np.bool_], dict[str, Any], str]] = [
+        (codes == code, {"color": color, "marker": shape}, names[code])
+        for code, color, shape in zip(shown, cycle(_COLORS), cycle(_SHAPES))
+    ]
     if len(shown) < len(names):
-        dots(
-            ax,
-            tuple(places[~np.isin(codes, shown)].T),
-            s=size,
-            color="#cccccc",
-            label="other classes",
-        )
-    for code, color, shape in zip(shown, cycle(_COLORS), cycle(_SHAPES)):
-        dots(
-            ax, tuple(places[codes == code].T), s=size, color=color, marker=shape, label=names[code]
-        )
+        looks.insert(0, (~np.isin(codes, shown), {"color": "#cccccc"}, "other classes"))
+    flagged = np.zeros(len(places), bool)
     if values is not None:
-        flagged = values > (
-            np.sort(values)[-_MAX_NUMBERED - 1 :][0] if threshold is None else threshold
-        )
-        ring = {"color": None, "facecolors": "none", "edgecolors": OUTLIER, "linewidths": 1}
-        dots(ax, tuple(places[flagged].T), flagged=True, s=3 * size + 10, label="outlier", **ring)
+        cut = np.sort(values)[-_MAX_NUMBERED - 1 :][0] if threshold is None else threshold
+        flagged = values > cut
+
+    ax = axes(ax, (6.4, 5.2))
+    size = np.interp(np.log10(len(places)), [2, 4], [24, 5])
+    for members, look, name in looks:
+        rows = np.flatnonzero(members)
+        rows = thin(rows, max(MAX_DOTS * len(rows) // len(places), 200))
+        dots(ax, tuple(places[rows].T), s=size, label=name, **look)
+    if values is not None:
+        # Again, on top: a wrong label lies amid another class, which would cover its colour.
+        large = np.interp(np.log10(flagged.sum() + 1), [1.5, 3.5], [24, 4])
+        for members, look, _ in looks:
+            dots(ax, tuple(places[members & flagged].T), s=large, alpha=1, zorder=4, **look)
+        ring = {"color": "white", "edgecolors": OUTLIER, "linewidths": 1, "zorder": 3}
+        dots(ax, tuple(places[flagged].T), flagged=True, s=3 * large + 10, label="outlier", **ring)
         _number(ax, places, values, flagged)
     ax.set(xlabel="first coordinate", ylabel="second coordinate")
     ax.set_aspect("equal", adjustable="datalim")
     if labels is not None or values is not None:
         legend(ax)
-        for handle in ax.get_legend().legend_handles:  # type: ignore[union-attr]
-            handle.set(sizes=[30], alpha=1)  # type: ignore[union-attr]
     return ax
 
 
@@ -153,5 +163,6 @@ def _number(
         spot = ax.transAxes.inverted().transform(ax.transData.transform(places[row]))
         if not (abs(taken - spot) < (0.08, 0.04)).all(axis=1).any():
             taken = np.vstack([taken, spot])
-            offset: dict[str, Any] = {"xytext": (5, 4), "textcoords": "offset points"}
-            ax.annotate(str(row), tuple(places[row]), color=INK, fontsize=8, **offset)
+            label = ax.annotate(str(row), tuple(places[row]), (5, 4), textcoords="offset points")
+            halo = withStroke(linewidth=2, foreground="white")
+            label.set(color=INK, fontsize=8, path_effects=[halo], zorder=5)
