@@ -58,7 +58,7 @@ def test_flink_gives_the_same_windows_and_scores(rng, tmp_path):
     found = found.sort_values(["window", "user"], ignore_index=True)
     expected = windows(log)
     assert_array_equal(found["user"], expected["user"])
-    assert_array_equal(pd.to_datetime(found["window"]).dt.tz_localize(None), expected["window"])
+    assert_array_equal(pd.to_datetime(found["window"]), expected["window"])
     for name in expected.columns[2:]:
         assert_allclose(found[name], expected[name], rtol=1e-12, atol=1e-12, err_msg=name)
     assert_array_equal(found["anomaly_score"], model.score(found))
