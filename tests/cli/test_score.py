@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from isoforest import AutoDetector, IsolationForest
+from isoforest import AutoDetector, IsolationForest, StreamingDetector
 
 
 def scores(path):
@@ -35,7 +35,7 @@ def test_columns_match_by_name(run, sales, expected):
 
 
 @pytest.mark.parametrize("named", [True, False])
-@pytest.mark.parametrize("kind", [IsolationForest, AutoDetector])
+@pytest.mark.parametrize("kind", [IsolationForest, AutoDetector, StreamingDetector])
 def test_a_detector_saved_from_python(run, rng, kind, named):
     table = pd.DataFrame(rng.normal(size=(300, 3)), columns=["a", "b", "c"])
     table.loc[5, "b"], table.loc[6, "a"] = 40, np.nan

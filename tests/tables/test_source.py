@@ -27,6 +27,7 @@ def test_a_frame_stays_in_its_own_library(make):
         ([{"a": 1, "b": "x"}, {"b": "y", "a": 2}], {"a": [1, 2], "b": ["x", "y"]}),
         (pd.Series([1, 2], name="a"), {"a": [1, 2]}),
         (pd.DataFrame([[1, 2]]), {"0": [1], "1": [2]}),
+        (pd.DataFrame({("a", "max"): [1]}), {"('a', 'max')": [1]}),
         (np.array([[1, 2], [3, 4]]), {"x0": [1, 3], "x1": [2, 4]}),
         ([5, 6], {"x0": [5, 6]}),
         (np.array([(1, 2.5)], dtype=[("a", int), ("b", float)]), {"a": [1], "b": [2.5]}),

@@ -6,9 +6,8 @@ from contextlib import ExitStack
 from dataclasses import asdict, replace
 from io import BufferedReader
 from pathlib import Path
-from typing import Any, cast
+from typing import cast
 
-import isoforest
 from isoforest.cli.columns import find_column, match_columns, renames
 from isoforest.cli.display import show_result, showing_progress
 from isoforest.cli.options import Fitting, Reading, Writing
@@ -57,35 +56,20 @@ def detect(reading: Reading, fitting: Fitting, writing: Writing) -> int:
 def score(model_path: Path, reading: Reading, writing: Writing) -> int:
     """Score every row with a saved model. Return the number of outliers."""
     check_paths([model_path, reading.file], writing)
-    saved, windows = isoforest.load(model_path), read_file(model_path)[1].get("windows")
+    windows = read_file(model_path)[1].get("windows")
     with refusing(model_path):
         plan = Plan.from_state(windows) if windows else None
     if reading.is_stream:
         if plan:
             complain("note", f"each line must be a window; for events, add {options_for(plan)}")
-        return _score_stdin(_table_model(saved, None), reading, writing)
+        return _score_stdin(wrap_detector(model_path), reading, writing)
     with opened(reading) as table:
-        if plan and (reading.time or not {*saved.columns} <= {*table.columns}):
+        are_windows = {"events", "gap_mean"} <= {*table.columns} and not reading.time
+        if plan and not are_windows:
             rows = rows_as_planned(table, reading, plan)
         else:
             rows = rows_as_asked(table, reading)
-        return _scan(_table_model(saved, rows.source.columns), rows, writing, ())
-
-
-def _table_model(saved: Any, columns: Sequence[str] | None) -> TableModel:
-    """Return what was saved as a model of a table. Columns without names match by position."""
-    if isinstance(saved, TableModel):
-        return saved
-    if not isinstance(saved, isoforest.IsolationForest | isoforest.AutoDetector):
-        raise ValueError(f"a saved {type(saved).__name__} can be used only from Python")
-    names = [*map(str, getattr(saved, "feature_names_in_", ()))]
-    names = names or list(columns or (f"x{i}" for i in range(saved.n_features_in_)))
-    if len(names) != saved.n_features_in_:
-        raise ValueError(
-            f"the model was fitted on {counted(saved.n_features_in_, 'column')} without names, "
-            f"so the table must have just those, but it has {len(names)}"
-        )
-    return wrap_detector(saved, names)
+        return _scan(wrap_detector(model_path, rows.source.columns), rows, writing, ())
 
 
 def _scan(model: TableModel, rows: Rows, writing: Writing, notes: Sequence[str]) -> int:

@@ -53,8 +53,8 @@ class FrameSource(Source):
 
     def __init__(self, frame: Frame) -> None:
         self.columns = [str(name) for name in frame.columns]
-        if self.columns != frame.columns:
-            frame = frame.rename(dict(zip(frame.columns, self.columns, strict=True)))
+        if self.columns != frame.columns:  # as only in pandas, which also has tuples for names
+            frame = nw.from_native(frame.to_native().set_axis(self.columns, axis=1))
         self.frame = frame
 
     def batches(self) -> Iterator[Frame]:
