@@ -39,7 +39,8 @@ def reference_score(model, X):
 
     sums = (values[:, state["terms"].astype(int)] * state["weights"]).sum(axis=2)
     misses = np.nan_to_num(sums - sums.clip(*state["tolerances"]))
-    misfit = per_misfit * np.log1p(np.linalg.norm(misses, axis=1))
+    miss = np.linalg.norm(misses, axis=1)
+    misfit = per_misfit * (np.log1p(miss) + miss / 5)
 
     faults = cells + misfit
     scores = 4 * np.arcsinh((faults + np.maximum(distance, distance / (1 + faults**2))) / 4)

@@ -19,6 +19,7 @@ COMPILERS = {
     "c99": ["cc", "-std=c99", "-O1"],
     "fusing": ["cc", "-std=gnu11", "-O2", *FUSING],
     "c++11": ["c++", "-std=c++11", "-x", "c++"],
+    "c++20": ["c++", "-std=c++20", "-x", "c++"],
 }
 MODELS = ["plain", "oblique", "one row", "converted", "stream", "auto", "auto named"]
 

@@ -90,6 +90,13 @@ def test_ordinary_values_that_never_go_together(rng, blank_share):
     assert 0 in fitted(X).top(X, 10)
 
 
+def test_a_gross_break_of_a_relation_outranks_long_tails(rng):
+    height = rng.normal(170, 10, 2000)
+    X = np.c_[height, height - 100 + rng.normal(0, 0.6, 2000), rng.exponential(size=(2000, 9))]
+    X[0, :2] = [161, 79]
+    assert fitted(X).top(X)[0] == 0
+
+
 def test_a_total_that_does_not_add_up(rng):
     parts = rng.normal(100, 10, (2000, 3))
     X = np.c_[parts, parts.sum(axis=1), rng.normal(size=(2000, 6))]

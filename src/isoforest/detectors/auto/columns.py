@@ -19,9 +19,11 @@ def quantiles(values: NDArray[np.floating], *shares: float) -> NDArray[np.float6
 
     NaN is left out, and a column of nothing else gives 0.
     """
-    counts = np.count_nonzero(~np.isnan(values), axis=0)
+    columns = np.array(values.T, order="C")  # they sort quicker as rows
+    columns.sort()
+    counts = np.count_nonzero(~np.isnan(columns), axis=1)
     positions = (np.array(shares)[:, None] * np.maximum(counts - 1, 0)).astype(np.intp)
-    found = np.take_along_axis(np.sort(values, axis=0), positions, axis=0)
+    found = np.take_along_axis(columns.T, positions, axis=0)
     return np.where(counts, found, 0).astype(np.float64)
 
 

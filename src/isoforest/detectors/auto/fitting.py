@@ -13,7 +13,7 @@ from isoforest.detectors.auto.relations import fit_relations
 from isoforest.model.auto import AutoModel, layout
 
 MOST_ROWS, FEWEST_ROWS, MOST_CELLS = 16_384, 256, 2**22
-MISFIT_POINTS = 3.0
+MISFIT_POINTS = 2.5
 
 # Skewed data has a long tail of scores without having outliers. So between these two scores, only
 # the strangest few rows are flagged.

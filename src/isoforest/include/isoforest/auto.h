@@ -1,7 +1,7 @@
 /* AutoDetector's score for one row. docs/auto.md explains the method.
  *
  * A function that takes `n` works on so many rows side by side: column j of row r is at j * n + r.
- * `n` is a constant where it is called, 1 for a single row, so the loops over r vectorise or vanish.
+ * Callers pass a constant, 1 for a single row, so that the loops over r vectorise or vanish.
  *
  * Every sum runs in a fixed order, so compile with -ffp-contract=off for the same bits everywhere.
  */
@@ -82,8 +82,8 @@ ISF_INLINE float isf_auto_filled(float value) { return value == value ? value : 
 
 /* The nearest grid point to a squashed value. */
 ISF_INLINE int16_t isf_auto_on_grid(float value) {
-    const float edge = ISF_AUTO_GRID_EDGE;
-    float steps = isf_auto_filled(value) * ISF_AUTO_GRID;
+    const float edge = (float)ISF_AUTO_GRID_EDGE;
+    float steps = isf_auto_filled(value) * (float)ISF_AUTO_GRID;
     steps = steps > -edge ? steps : -edge;
     steps = steps < edge ? steps : edge;
     return (int16_t)((int32_t)(steps + (edge + 0.5f)) - ISF_AUTO_GRID_EDGE);
@@ -139,7 +139,7 @@ ISF_INLINE uint64_t isf_auto_sum_of_nearest(const uint32_t *distances) {
 
 /* The points for a sum of nearest distances, negative for a row nearer than is usual. */
 ISF_INLINE double isf_auto_distance_points(const isf_auto *model, double nearest) {
-    const double distance = nearest / (ISF_AUTO_SETS * ISF_AUTO_GRID);
+    const double distance = nearest / (double)(ISF_AUTO_SETS * ISF_AUTO_GRID);
     return (distance - model->calibration[0]) * model->calibration[1];
 }
 
@@ -166,9 +166,10 @@ ISF_INLINE float isf_auto_misfit(const isf_auto *model, size_t j, const float *v
     return miss * miss;
 }
 
-/* The points for the sum of a row's misfits. */
+/* The points for the sum of a row's misfits: they rise quickly at first, then steadily. */
 ISF_INLINE double isf_auto_misfit_points(const isf_auto *model, double misfit) {
-    return model->calibration[2] * isf_log(1.0 + sqrt(misfit));
+    const double miss = sqrt(misfit);
+    return model->calibration[2] * (isf_log(1.0 + miss) + 0.2 * miss);
 }
 
 /* Writes, for each row, the first tight group that holds it, or -1. */
@@ -195,8 +196,10 @@ ISF_INLINE void isf_auto_groups(const isf_auto *model, const float *values, size
 ISF_INLINE double isf_auto_compress(double points) { return 4.0 * isf_asinh(0.25 * points); }
 
 /* Brings a member's score within its group's bounds, which excuse no wild value or rare blank. */
-ISF_INLINE double isf_auto_member_score(const double *bounds, double score, double cells) {
-    const double highest = bounds[1] + (cells > 0.0 ? isf_auto_compress(cells) : 0.0);
+ISF_INLINE double isf_auto_member_score(const isf_auto *model, int group, double score,
+                                        float cells) {
+    const double *bounds = model->group_scores + 2 * group;
+    const double highest = bounds[1] + (cells > 0.0f ? isf_auto_compress((double)cells) : 0.0);
     const double bounded = score < bounds[0] ? bounds[0] : score > highest ? highest : score;
     return bounded + 1e-4 * (score - bounded); /* so that members keep their order */
 }
@@ -205,7 +208,7 @@ ISF_INLINE double isf_auto_member_score(const double *bounds, double score, doub
 ISF_INLINE void isf_auto_combine(const isf_auto *model, const float *values, const double *nearest,
                                  size_t n, double *out) {
     float cells[ISF_AUTO_BLOCK], misfit[ISF_AUTO_BLOCK];
-    double scores[ISF_AUTO_BLOCK];
+    double points[ISF_AUTO_BLOCK];
     int groups[ISF_AUTO_BLOCK];
     for (size_t r = 0; r < n; r++) cells[r] = misfit[r] = 0.0f;
     for (size_t j = 0; j < model->n_features; j++) {
@@ -216,18 +219,17 @@ ISF_INLINE void isf_auto_combine(const isf_auto *model, const float *values, con
         }
     }
     for (size_t r = 0; r < n; r++) {
-        const double faults = cells[r] + isf_auto_misfit_points(model, misfit[r]);
+        const double faults = (double)cells[r] + isf_auto_misfit_points(model, (double)misfit[r]);
         const double distance = isf_auto_distance_points(model, nearest[r]);
         /* Being very ordinary in most columns does not make up for a fault in the others. */
         const double discount = distance < 0.0 ? 1.0 + faults * faults : 1.0;
-        scores[r] = faults + distance / discount;
+        points[r] = faults + distance / discount;
     }
-    for (size_t r = 0; r < n; r++) out[r] = isf_auto_compress(scores[r]);
+    for (size_t r = 0; r < n; r++) out[r] = isf_auto_compress(points[r]);
     if (model->n_groups == 0) return;
     isf_auto_groups(model, values, n, groups);
     for (size_t r = 0; r < n; r++)
-        if (groups[r] >= 0)
-            out[r] = isf_auto_member_score(model->group_scores + 2 * groups[r], out[r], cells[r]);
+        if (groups[r] >= 0) out[r] = isf_auto_member_score(model, groups[r], out[r], cells[r]);
 }
 
 /* The anomaly score of `row`: higher is stranger. `values` and `grid` are room to work in, for
