@@ -20,8 +20,8 @@ ISF_INLINE void isf_shorten(const int32_t *cells, uint16_t *codes) {
  * which is at most ISF_QUERIES. Both arrays have room for that many, and n is below 2^11. */
 typedef void (*isf_match)(isf_codes *rows, int n, isf_codes *queries, int n_queries, int *sums);
 
-ISF_INLINE void isf_match_plain(isf_codes *rows, int n, isf_codes *queries, int n_queries,
-                                int *sums) {
+static inline void isf_match_plain(isf_codes *rows, int n, isf_codes *queries, int n_queries,
+                                   int *sums) {
     for (int q = 0; q < n_queries; q += 4) {
         isf_codes same[4] = {{0}};
         for (int k = 0; k < n; k++) {
@@ -41,8 +41,8 @@ ISF_INLINE void isf_match_plain(isf_codes *rows, int n, isf_codes *queries, int 
 #if ISF_X86
 #include <immintrin.h>
 
-ISF_TARGET_AVX2 ISF_INLINE void isf_match_avx2(isf_codes *rows, int n, isf_codes *queries,
-                                               int n_queries, int *sums) {
+ISF_TARGET_AVX2 static inline void isf_match_avx2(isf_codes *rows, int n, isf_codes *queries,
+                                                  int n_queries, int *sums) {
     for (int q = 0; q < n_queries; q += 4) {
         __m256i own[4], same[4];
         for (int j = 0; j < 4; j++) {
@@ -63,8 +63,8 @@ ISF_TARGET_AVX2 ISF_INLINE void isf_match_avx2(isf_codes *rows, int n, isf_codes
 }
 
 /* Two queries to a register. */
-ISF_TARGET_AVX512 ISF_INLINE void isf_match_avx512(isf_codes *rows, int n, isf_codes *queries,
-                                                   int n_queries, int *sums) {
+ISF_TARGET_AVX512 static inline void isf_match_avx512(isf_codes *rows, int n, isf_codes *queries,
+                                                      int n_queries, int *sums) {
     if (n_queries <= 4) {
         isf_match_avx2(rows, n, queries, n_queries, sums);
         return;
