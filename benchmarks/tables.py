@@ -1,9 +1,12 @@
-"""Errors planted in order tables, and the time to score one dict, beside scikit-learn."""
+"""Errors planted in generated tables, and the time to score one dict, beside scikit-learn."""
+
+from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
 from harness import best_time, duration, print_machine, print_table, ratio
 from orders import order_table
+from records import TRADES, spoiled
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import IsolationForest
 from sklearn.impute import SimpleImputer
@@ -64,6 +67,21 @@ def planted_row(name: str) -> list[str]:
     return [name, found, f"{np.mean(theirs):.1f}", f"{clean.is_outlier.mean():.1%}"]
 
 
+def trade_row(trade: Callable, n_rows: int) -> list[str]:
+    found = []
+    for seed in SEEDS:
+        table, planted = spoiled(trade, n_rows, seed, 20)
+        top = isoforest.detect(table).top(20)["reason"]
+        found.append(sum(row in planted and planted[row][1] in why for row, why in top.items()))
+    clean = isoforest.detect(spoiled(trade, n_rows, 0, 0)[0]).is_outlier.mean()
+    return [
+        trade.__name__,
+        f"{n_rows:,}",
+        f"{np.mean(found):.1f} (least {min(found)})",
+        f"{clean:.1%}",
+    ]
+
+
 def one_row() -> list[str]:
     table = order_table(5_000)[0]
     model, pipeline = isoforest.detect(table).model, their_pipeline(table)
@@ -79,5 +97,9 @@ if __name__ == "__main__":
     print_table(
         ["table", "detect, with the right column named", "scikit-learn", "clean rows flagged"],
         map(planted_row, SHAPES),
+    )
+    print_table(
+        ["other tables", "rows", "detect, with the right column named", "clean rows flagged"],
+        (trade_row(trade, n_rows) for trade in TRADES for n_rows in (300, 5_000)),
     )
     print_table(["one dict", "isoforest", "scikit-learn pipeline", "faster by"], [one_row()])

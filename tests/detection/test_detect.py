@@ -1,3 +1,6 @@
+import pickle
+from decimal import Decimal
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -5,6 +8,7 @@ import pyarrow as pa
 import pytest
 
 from benchmarks.orders import order_table
+from benchmarks.records import TRADES, spoiled
 from isoforest import AutoDetector, ThreeSigma, detect
 from isoforest.detection import METHODS, Scan, score_batch, wrap_detector
 from isoforest.tables.source import open_table
@@ -27,9 +31,58 @@ def test_planted_errors_reach_the_top_with_their_columns(seed):
     assert sum(row in planted and planted[row] in why for row, why in reasons.items()) >= 17
 
 
+@pytest.mark.parametrize("trade", TRADES)
+def test_runs_of_one_error_reach_the_top_in_other_trades(trade):
+    table, planted = spoiled(trade, 2000, 7, 20)
+    reasons = detect(table).top(20)["reason"]
+    assert sum(row in planted and planted[row][1] in why for row, why in reasons.items()) >= 17
+
+
 def test_few_rows_of_a_clean_table_are_flagged(rng):
-    assert detect(order_table(5000, n_errors=0)[0]).is_outlier.mean() < 0.05
-    assert detect(rng.normal(size=(1000, 300))).is_outlier.mean() < 0.05
+    assert detect(order_table(5000, n_errors=0)[0]).is_outlier.mean() < 0.01
+    assert detect(rng.normal(size=(4000, 50))).is_outlier.mean() < 0.02
+    letters = rng.choice([*"abcd"], (3000, 10), p=[0.6, 0.25, 0.1, 0.05])
+    assert detect(letters).is_outlier.mean() < 0.01
+
+
+def test_a_matrix_is_ranked_as_the_detector_ranks_it(rng):
+    X = rng.gamma(0.7, size=(1000, 4))
+    found, detector = detect(X), AutoDetector(random_state=0).fit(X)
+    assert np.corrcoef(found.scores, detector.anomaly_score(X))[0, 1] > 0.95
+
+
+def test_a_rare_dear_product_is_no_outlier(rng):
+    product = rng.choice(12, 3000, p=[0.09] * 11 + [0.01])
+    price = np.r_[np.linspace(5, 50, 11), 2000][product] * rng.normal(1, 0.03, 3000)
+    model = detect({"product": product, "price": price}).model
+    dear, cheap = (model.score_one({"product": 11, "price": each}) for each in (2000, 30))
+    assert dear < 8 < cheap
+
+
+def test_later_rows_are_not_strange_for_being_later(rng):
+    def year(first):
+        order = first + np.arange(1500) // 3
+        when = pd.Timestamp("2024-01-01") + pd.to_timedelta(17 * order, "h")
+        counters = {"order_id": order, "invoice": 7 * order, "odometer": 2.5 * order}
+        return {**counters, "when": when, "month": when.strftime("%Y-%m"), "x": rng.random(1500)}
+
+    model = detect(year(0)).model
+    assert np.mean(model.score(year(500)) > model.threshold) < 0.02
+
+
+def test_pandas_types_change_no_score(orders, result):
+    for table in (
+        orders.convert_dtypes(),
+        orders.astype(object).set_axis([0] * len(orders)),
+        orders.astype(str).astype("category"),
+        orders.assign(amount=orders["amount"].astype(str).map(Decimal)),
+        orders.assign(discount=pd.arrays.SparseArray(orders["discount"])),
+        orders.assign(ordered_at=orders["ordered_at"].astype("int64")),
+        orders.to_records(index=False),
+    ):
+        found = detect(table)
+        np.testing.assert_array_equal(found.scores, result.scores)
+        np.testing.assert_array_equal(found.model.score(table), result.scores)
 
 
 @pytest.mark.parametrize("cells", [[1, 2, 900], [10, 11, 9, 10, 12, 11, 10, 900]])
@@ -163,10 +216,13 @@ def test_a_wrapped_detector_keeps_its_scores(rng):
     X = rng.normal(size=(300, 2))
     X[0, 1] = 30
     detector = AutoDetector(random_state=0).fit(X)
+    X[1, 1] = -np.inf
     batch = next(open_table({"b": X[:, 1], "a": X[:, 0].astype(str)}).batches())
-    scored = score_batch(wrap_detector(detector, ["a", "b"]), batch)
+    scored = score_batch(pickle.loads(pickle.dumps(wrap_detector(detector, ["a", "b"]))), batch)
     np.testing.assert_array_equal(scored.scores, detector.anomaly_score(X))
     assert scored.reasons[0] == "b 30"
+    with pytest.raises(ValueError, match="2 columns without names"):
+        wrap_detector(detector, ["a"])
 
 
 @pytest.mark.parametrize(

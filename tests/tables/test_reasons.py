@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from isoforest import detect
+from isoforest.tables.wording import measure, moment
 
 N = 2000
 
@@ -104,3 +105,29 @@ def test_an_unseen_category_is_the_rarest(table):
         model.score_one(row | {"product": p}) for p in (row["product"], "vase", "?")
     )
     assert common < model.threshold < rare < unseen
+
+
+@pytest.mark.parametrize(
+    ("cell", "text"),
+    [(150.0, "150"), ("150.0", "150"), ("0.30000000000000004", "0.3"), (1e6 / 3, "333333.33")],
+)
+def test_a_reason_leaves_out_a_machines_digits(cell, text):
+    assert measure(cell, float(cell)) == text
+
+
+def test_a_time_given_as_a_number_is_spelled_out():
+    assert moment(1704164400, 1704164400.0) == "1704164400 = 2024-01-02 03:00:00"
+
+
+def test_blanks_that_come_together_leave_room_for_another_fault(table):
+    spoiled = table.copy()
+    spoiled.loc[5, ["city", "country", "product", "height"]] = None, None, None, 225
+    assert "height 225" in detect(spoiled).top(1)["reason"][5]
+
+
+def test_a_blank_among_many_rare_categories_is_odd(rng):
+    table = {"customer": rng.integers(0, 600, N), "x": rng.random(N)}
+    model = detect(table).model
+    new, blank = (model.score_one({"customer": cell, "x": 0.5}) for cell in (9999, None))
+    assert new < model.threshold < blank
+    assert not model.optional

@@ -22,7 +22,7 @@ from isoforest.tables.source import Frame
 
 RESULT_COLUMNS = ("anomaly_score", "is_outlier", "reason")
 PENALTY_WEIGHT = 8.0  # in units of AutoDetector's score
-CHANCE_SHARE, BEYOND_CHANCE = 0.004, 6.0  # of rows that may be flagged, until this score
+CHANCE_SHARE, BEYOND_CHANCE = 0.004, 7.5  # of rows that may be flagged, until this score
 MARGIN = 0.01  # between a flood and the threshold
 FEWEST_ROWS = 3
 

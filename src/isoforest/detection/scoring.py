@@ -100,7 +100,7 @@ def explain(
     contributions = model.detector.explain(encoded.features, n_jobs)
     reasons = write_reasons(model.encoding, cells, values, encoded, contributions)
     if model.has_groups:
-        mention_groups(reasons, model, model.group_of(values), encoded.penalties)
+        mention_groups(reasons, model, values, encoded.penalties)
     return reasons
 
 

@@ -89,6 +89,11 @@ class Encoding:
             found = type(row).__name__
             raise ValueError(f"a row must map column names to values, but is a {found}") from None
 
+    def without(self, columns: Collection[int]) -> "Encoding | None":
+        """Return the checks on all but some columns, if any, for their penalties alone."""
+        checks = [check for check in self.checks if check.column not in columns]
+        return Encoding(self.columns, checks, 1, self.n_rows, self.notable) if checks else None
+
     def to_state(self) -> dict[str, Any]:
         packed = [check.pack() for check in self.checks]
         return {

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from importlib import import_module
 from math import isfinite
 from typing import Any
@@ -84,18 +85,39 @@ class TableModel:
             return np.empty(0)
         features, _, penalties = self.encoding.encode(values)
         scores = self.detector.score(features, n_jobs)
-        for flood in self.floods:
+        for flood, _ in self._strange_floods:
             scores = np.where(flood.holds(values), flood.settle(scores), scores)
-        return scores + self.penalty_weight * penalties
+        return scores + self.penalty_weight * self.excuse_floods(values, penalties)
+
+    def excuse_floods(
+        self, values: NDArray[np.float64], penalties: NDArray[np.float64]
+    ) -> NDArray[np.float64]:
+        """Return `penalties`, having cleared what a flood's rows owe for being in it."""
+        for flood, rest in self._strange_floods:
+            rows = np.flatnonzero(flood.holds(values) & (penalties > 0))
+            penalties[rows] = rest.encode(values[:, rows]).penalties if rest else 0.0
+        return penalties
+
+    @cached_property
+    def _strange_floods(self) -> list[tuple[Flood, Encoding | None]]:
+        """Each flood that sets its rows' scores, with the checks on the columns it leaves free."""
+        return [
+            (flood, self.encoding.without({trait.column for trait in flood.traits}))
+            for flood in self.floods
+            if flood.level is not None
+        ]
 
     def score_one(self, row: Mapping[str, Any]) -> float:
         """Return the anomaly score of a dict of column values, to the bit as `score` gives it."""
         values = self.encoding.read_one(row)
         features, penalty = self.encoding.encode_one(values)
         score = self.detector.score_one(features)
-        for flood in self.floods:
+        for flood, rest in self._strange_floods:
             if flood.holds(values):
-                score = flood.settle(score)
+                score, penalty = (
+                    flood.settle(score),
+                    rest.encode_one(values)[1] if rest and penalty else 0.0,
+                )
         return score + self.penalty_weight * penalty
 
     def group_of(self, values: NDArray[np.float64]) -> NDArray[np.intp]:

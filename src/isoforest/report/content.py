@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 class Rows:
     """Some of a table's rows. Every field has one entry for each of them."""
 
-    numbers: NDArray[np.int64]  # which row of the table, as the user is told it
+    numbers: NDArray[np.int64]  # which row of the table, from 1
     scores: NDArray[np.float64]
     # Each column that was scored, as it was understood: floats (NaN for a blank), datetime64
     # (NaT), or objects for categories (None).

@@ -3,6 +3,7 @@
 import hashlib
 import os
 from base64 import b64encode
+from dataclasses import replace
 from importlib.resources import files
 
 from isoforest._extras import needs
@@ -43,6 +44,9 @@ def render_notebook(report: Report) -> str:
     with needs("plot"):
         from isoforest.report import pictures
 
+    # A notebook's reader looks rows up by position, which counts from 0.
+    sample, top = (replace(rows, numbers=rows.numbers - 1) for rows in (report.sample, report.top))
+    report = replace(report, sample=sample, top=top)
     return _render(
         "notebook.html",
         report=report,

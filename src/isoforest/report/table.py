@@ -76,5 +76,6 @@ def _ranks(values: NDArray[Any]) -> list[int | None]:
 def _text(cell: object) -> str:
     if cell is None or (isinstance(cell, float) and np.isnan(cell)):
         return ""
-    text = str(cell)
+    # A float's last digits are noise, and would make its column twice as wide.
+    text = f"{cell:.12g}" if isinstance(cell, float) and not cell.is_integer() else str(cell)
     return text if len(text) <= MAX_CHARACTERS else text[:MAX_CHARACTERS] + "…"

@@ -32,6 +32,7 @@ Floats = NDArray[np.float64]
 DAY = 86400
 MOST_PARTNERS = 30  # columns of categories that are tried in pairs
 MOST_TIME_PARTNERS = 4  # and of times
+MOST_TRIALS = 6000  # pairs of a number and a column of categories
 
 
 class Style(Enum):
@@ -81,7 +82,8 @@ def learn_encoding(
             checks.append(learn_identity(len(columns) - 1, *codes[len(columns) - 1]))
         return Encoding(columns, checks, len(checks), n_rows)
 
-    partners = {index: codes[index] for index in kinds["category"][:MOST_PARTNERS]}
+    n_partners = min(MOST_PARTNERS, MOST_TRIALS // max(len(numbers), 1) + 2)
+    partners = {index: codes[index] for index in kinds["category"][:n_partners]}
     features: list[Check] = []
     joint: list[Check] = []
     for whole in numbers:

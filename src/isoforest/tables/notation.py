@@ -155,6 +155,8 @@ def _agreed(choices: set[Any]) -> Any:
 
 def _promising(cells: list[object], name: str) -> list[Column]:
     """Return the readings as numbers, or else as times, if one reads enough of `cells`."""
+    if not cells or isinstance(cells[0], bool | np.bool_):  # which float() would take
+        return []
     texts = [cell for cell in cells[:: len(cells) // 50 + 1] if isinstance(cell, str)]
     numbers: list[Column] = [NumberColumn(name, mark, _common_unit(texts, mark)) for mark in ".,"]
     times: list[Column] = [TimeColumn(name, False), TimeColumn(name, True)]

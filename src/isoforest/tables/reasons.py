@@ -93,10 +93,11 @@ def write_class_reasons(
 
 
 def mention_groups(
-    reasons: Reasons, model: TableModel, groups: NDArray[np.intp], penalties: NDArray[np.float64]
+    reasons: Reasons, model: TableModel, values: NDArray[np.float64], penalties: NDArray[np.float64]
 ) -> None:
     """Say which rows are in a group. A flood speaks for its rows that have no other fault."""
     first_check = {c.column: k for k, c in reversed(list(enumerate(model.encoding.checks)))}
+    groups, penalties = model.group_of(values), model.excuse_floods(values, penalties)
     is_told = groups < 0
     for number, flood in enumerate(model.floods):
         rows = np.flatnonzero((groups == number) & (penalties == 0))
