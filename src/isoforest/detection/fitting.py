@@ -77,7 +77,8 @@ def fit_table(
 
     values = learned = np.array(meaning.values)
     rng = np.random.default_rng(seed)
-    floods = find_floods(meaning.columns, values, rng) if method == "auto" else []
+    is_mixed = any(column.kind != "number" for column in meaning.columns)
+    floods = find_floods(meaning.columns, values, rng) if method == "auto" and is_mixed else []
     if floods:
         learned = values[:, thin_out(floods, values, rng)]
     encoding = learn_encoding(meaning.columns, learned, spec.style, label_last=by_class)

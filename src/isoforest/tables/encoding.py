@@ -18,6 +18,7 @@ from isoforest.tables.ranges import (
     learn_timeline,
     make_room,
     orders_rows,
+    soften,
 )
 from isoforest.tables.rarity import (
     SEARCH_ROWS,
@@ -82,6 +83,8 @@ def learn_encoding(
             checks.append(learn_identity(len(columns) - 1, *codes[len(columns) - 1]))
         return Encoding(columns, checks, len(checks), n_rows)
 
+    if len(numbers) == len(columns):  # with no rarities to outweigh, the detector ranks them best
+        numbers = list(map(soften, numbers))
     n_partners = min(MOST_PARTNERS, MOST_TRIALS // max(len(numbers), 1) + 2)
     partners = {index: codes[index] for index in kinds["category"][:n_partners]}
     features: list[Check] = []

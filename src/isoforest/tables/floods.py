@@ -1,7 +1,8 @@
 """Finds floods: many rows that agree in columns where other rows differ.
 
-A detector sees whole rows, so a flood that is tight in three columns is blurred by the other ten.
-This search starts from a spike in one column of numbers, and gathers what its rows share.
+The detector finds floods among numbers alone. In a mixed table it sees only how rare a category is,
+and numbers less what their category explains, which can hide a flood. This search reads the values:
+it starts from a spike in one column of numbers, and gathers what its rows share.
 """
 
 from collections.abc import Iterator, Sequence

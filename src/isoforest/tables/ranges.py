@@ -100,6 +100,12 @@ def make_room(whole: Range, within: Range) -> Range:
     )
 
 
+def soften(check: Range) -> Range:
+    """Leave a number's tails to the detector, all but what is far beyond them."""
+    low, high = (Tail(tail.edge, 5 * tail.decade, 2.0) for tail in (check.low, check.high))
+    return replace(check, low=low, high=high)
+
+
 def orders_rows(codes: Floats, values: Floats) -> bool:
     """Return whether a row's category says about where its value ranks among all."""
     rows = np.flatnonzero(np.isfinite(values))[:: len(values) // (4 * SEARCH_ROWS) + 1]

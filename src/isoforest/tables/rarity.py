@@ -10,7 +10,7 @@ from isoforest.model.checks import NONE, SLOTS, Lookup
 Codes = NDArray[np.intp]
 Amounts = NDArray[np.intp] | NDArray[np.float64]
 NEARBY = np.arange(-4, 5)  # half hours
-SMALL_TABLE = 1500  # rows
+SMALL_TABLE = 2500  # rows
 UNSEEN = 0.5  # the count given to what never occurred
 MOST_PAIRS = 50_000  # cells in the table of one pair of columns
 SEARCH_ROWS = 4000  # rows on which to try every pair of columns
