@@ -51,6 +51,11 @@ def test_a_matrix_is_ranked_as_the_detector_ranks_it(rng):
     assert np.corrcoef(found.scores, detector.anomaly_score(X))[0, 1] > 0.95
 
 
+def test_the_sample_is_fair_to_a_table_drawn_with_the_same_seed():
+    table = {"x": np.random.default_rng(0).random(100_000)}
+    assert not detect(table, seed=0).is_outlier.any()
+
+
 def test_a_rare_dear_product_is_no_outlier(rng):
     product = rng.choice(12, 3000, p=[0.09] * 11 + [0.01])
     price = np.r_[np.linspace(5, 50, 11), 2000][product] * rng.normal(1, 0.03, 3000)

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import isoforest
-from benchmarks.records import TRADES, requests, spoiled
+from benchmarks.records import TRADES, requests, sales, spoiled
 from isoforest import detect
 
 N = 1500
@@ -60,6 +60,10 @@ def test_the_detectors_own_group_stays_flagged_under_the_stricter_threshold(rng)
     table.iloc[:150] = rng.normal(2, 0.3, (150, 12))
     table["kind"] = rng.choice([*"abc"], N, p=[0.8, 0.15, 0.05])
     assert detect(table).is_outlier[:150].mean() > 0.9
+
+
+def test_totals_that_bunch_by_quantity_are_no_group():
+    assert not detect(spoiled(sales, 5000, 1, 0)[0]).groups
 
 
 @pytest.mark.parametrize("trade", TRADES)

@@ -9,8 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from isoforest.detection.methods import METHODS, fit_detector
+from isoforest.detectors.auto.fitting import fit_model
 from isoforest.model.auto import AutoModel
-from isoforest.model.checks import Lookup
+from isoforest.model.checks import NONE, Lookup
+from isoforest.model.encoding import Encoding
 from isoforest.model.floods import Flood, have_all
 from isoforest.model.table import TableModel
 from isoforest.model.threshold import contamination_threshold
@@ -82,13 +84,11 @@ def fit_table(
     if floods:
         learned = values[:, thin_out(floods, values, rng)]
     encoding = learn_encoding(meaning.columns, learned, spec.style, label_last=by_class)
-    features, _, penalties = encoding.encode(learned)
-    detector, threshold = fit_detector(method, features, target, seed, n_jobs)
-    has_rarities = any(isinstance(c, Lookup) for c in encoding.checks[: encoding.n_features])
-    if method == "auto" and has_rarities:
-        detector, threshold = _stricter(
-            detector, threshold, features[penalties <= np.median(penalties)]
-        )
+    if method == "auto":
+        encoding, detector, threshold = _fit_auto(encoding, learned, bool(floods), seed)
+    else:
+        features = encoding.encode(learned).features
+        detector, threshold = fit_detector(method, features, target, seed, n_jobs)
     weight = PENALTY_WEIGHT if spec.style is Style.CHECKED else 0.0
     model = TableModel(
         method, encoding, detector, weight, threshold, meaning.left_out, tuple(meaning.doubts)
@@ -98,6 +98,25 @@ def fit_table(
         return model
     scores = model.score_values(values, n_jobs)
     return replace(model, threshold=contamination_threshold(scores, contamination))
+
+
+def _fit_auto(
+    encoding: Encoding, values: NDArray[np.float64], has_floods: bool, seed: int
+) -> tuple[Encoding, AutoModel, float]:
+    """Fit AutoDetector without its estimator, since importing scikit-learn outlasts most runs."""
+    features, _, penalties = encoding.encode(values)
+    detector, threshold, *_ = fit_model(features, np.random.default_rng(seed))
+    given = encoding.checks[: encoding.n_features]
+    plain = [check for check in given if check.group == NONE]
+    if detector.n_groups and not has_floods and 0 < len(plain) < len(given):
+        # Totals less their product's price bunch at two units and three, which is no flood.
+        checks = list(dict.fromkeys([*plain, *encoding.checks]))
+        encoding = Encoding(encoding.columns, checks, len(plain), encoding.n_rows, encoding.notable)
+        return _fit_auto(encoding, values, has_floods, seed)
+    if any(isinstance(check, Lookup) for check in given):
+        ordinary = features[penalties <= np.median(penalties)]
+        detector, threshold = _stricter(detector, threshold, ordinary)
+    return encoding, detector, threshold
 
 
 def _stricter(

@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 import isoforest
-from isoforest.detectors.auto.fitting import fit_model
 from isoforest.model.table import SAVABLE
 from isoforest.tables.encoding import Style
 
@@ -43,9 +42,6 @@ def fit_detector(
     name: str, features: Matrix, target: Any, seed: int, n_jobs: int | None
 ) -> tuple[Any, float]:
     """Return the fitted detector, in the form a TableModel holds, and its own threshold."""
-    if name == "auto":  # without its estimator, since importing scikit-learn outlasts most runs
-        model, threshold, *_ = fit_model(features, np.random.default_rng(seed))
-        return model, threshold
     method = METHODS[name]
     estimator = getattr(isoforest, method.estimator)()
     settings = {"random_state": seed, "n_jobs": n_jobs}

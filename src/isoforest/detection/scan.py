@@ -14,6 +14,7 @@ from isoforest.model.columns import CategoryColumn, Column
 from isoforest.model.table import TableModel
 from isoforest.report import Group, Report, Rows
 from isoforest.tables.groups import describe_group
+from isoforest.tables.sampling import key_stream
 from isoforest.tables.source import Frame, batch_rows
 from isoforest.tables.values import cells_of, read_values
 
@@ -69,7 +70,7 @@ class Scan:
         self._strangest = _Highest(max(top, REPORTED_ROWS))
         self._sample = _Highest(min(PICTURED_ROWS, batch_rows(len(model.columns))))
         self._group_sizes: Counter[int] = Counter()
-        self._rng = np.random.default_rng(0)
+        self._rng = key_stream(0)
 
     def add(self, batch: Frame, *, reasons: bool = True) -> Scored:
         """Score the next batch."""

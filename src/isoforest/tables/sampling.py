@@ -13,7 +13,7 @@ def sample_rows(source: Source, n: int, seed: int) -> tuple[Frame, int]:
     Every row draws a random key and the `n` lowest keys win. So the sample depends on the seed
     and the rows' order alone, not on the file's format or on where its batches end.
     """
-    rng = np.random.default_rng(seed)
+    rng = key_stream(seed)
     frames: list[Frame] = []
     keys: list[NDArray[np.float64]] = []
     cutoff, n_rows = 1.0, 0
@@ -29,6 +29,15 @@ def sample_rows(source: Source, n: int, seed: int) -> tuple[Frame, int]:
     if not n_rows:
         raise ValueError(f"{source.name} has no rows")
     return _lowest(frames, keys, n)[0][0], n_rows
+
+
+def key_stream(seed: int) -> np.random.Generator:
+    """Return random keys for rows that have nothing to do with `default_rng(seed)`'s numbers.
+
+    A generated table may have been drawn from those, and the lowest keys would then pick its
+    lowest values.
+    """
+    return np.random.default_rng([seed, *b"row keys"])
 
 
 def _lowest(
