@@ -131,3 +131,14 @@ def test_a_blank_among_many_rare_categories_is_odd(rng):
     new, blank = (model.score_one({"customer": cell, "x": 0.5}) for cell in (9999, None))
     assert new < model.threshold < blank
     assert not model.optional
+
+
+def test_just_after_hours_is_less_strange_than_the_night(table):
+    spoiled = table[["placed", "height"]].copy()
+    spoiled.loc[5, "placed"] = "2024-02-05 03:00"
+    model = detect(spoiled).model
+    late, night = (
+        model.score_one({"placed": f"2024-02-06 {time}", "height": 175})
+        for time in ("17:05", "03:10")
+    )
+    assert late < model.threshold < night

@@ -47,6 +47,8 @@ def learn_cycle(kind: str, column: int, slots: Codes) -> Lookup:
         density = np.maximum(weights @ kept[around] / weights.sum(), UNSEEN + 0.1 * (counts > 0))
     tables = np.zeros((3, 1, len(counts) + 1))
     tables[:, 0, :-1] = _features(density), _surprises(counts, density), counts / len(slots)
+    # Just outside sharp opening hours is no step at all to the detector, which may never see one.
+    tables[0, 0, :-1] *= (density < density.max() / 20) | (counts > len(slots) / 2000)
     return Lookup(kind, column, NONE, *tables)
 
 
