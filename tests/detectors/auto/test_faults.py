@@ -144,6 +144,15 @@ def test_clean_data_is_left_alone(rng, kind, most, n_columns):
     assert not detector.groups_
 
 
+def test_small_skewed_tables_are_left_alone(rng):
+    assert np.mean([flagged(rng.lognormal(size=(50, 50))) for _ in range(10)]) <= 0.05
+
+
+@pytest.mark.parametrize("values", [[10, 11, 500], [10, 11, 12, 10, 11, 9, 12, 10, 60]])
+def test_an_outlier_among_a_handful_of_rows(values):
+    assert list(np.flatnonzero(flagged(np.c_[values]))) == [len(values) - 1]
+
+
 def test_new_rows_are_no_stranger_than_a_small_training_set(rng):
     detector = fitted(rng.normal(size=(100, 30)))
     assert np.mean(detector.predict(rng.normal(size=(2000, 30))) == -1) < 0.06

@@ -17,7 +17,7 @@ MISFIT_POINTS = 2.5
 
 # Skewed data has a long tail of scores without having outliers. So between these two scores, only
 # the strangest few rows are flagged.
-NEVER_FLAGGED, ALWAYS_FLAGGED, FLAGGED_SHARE = 2.5, 4.5, 0.045
+NEVER_FLAGGED, ALWAYS_FLAGGED, FLAGGED_SHARE = 2.7, 4.5, 0.045
 MARGIN = 0.01  # between a group and the threshold; wider than the spread of its members' scores
 
 
@@ -57,7 +57,8 @@ def fit_model(
     scores = _model(arrays).score(sample)[~(flagged | held)]
     median, cut, top = np.quantile(scores, [0.5, 1 - FLAGGED_SHARE, 0.985], method="higher")
     baseline = max(median, 0)  # in a wide table, every row earns a few points by chance
-    threshold = float(np.clip(cut, baseline + NEVER_FLAGGED, baseline + ALWAYS_FLAGGED))
+    ceiling = ALWAYS_FLAGGED + min(50 / len(scores), 1)  # few rows show little of a long tail
+    threshold = float(np.clip(cut, baseline + NEVER_FLAGGED, baseline + ceiling))
 
     # A flagged group ranks below the very strangest of the other rows, so as not to bury them.
     below, above = (threshold - MARGIN, threshold - MARGIN), (max(threshold, top) + MARGIN, 1e300)
