@@ -30,6 +30,7 @@ def fit_relations(
         sums += weights[:, term] * values[:, terms[:, term]]
     [middle] = quantiles(sums, 0.5)
     [reach] = quantiles(np.abs(sums - middle), 0.95)
+    reach *= 1 + 15 / len(values)  # a fit to few rows suits them better than it will new ones
     alone = ~weights[:, 1:].any(axis=1)
     spread = np.maximum(reach / 1.96, np.where(alone, NORMAL_SPREAD, NORMAL_SPREAD / 20))
     tolerances = middle / spread + [[-TOLERANCE], [TOLERANCE]]
