@@ -1,6 +1,5 @@
 """Fitting and scoring on a Spark DataFrame, with the models that `detect` and `save` make."""
 
-import os
 from collections.abc import Iterable, Iterator
 from itertools import chain, count
 from typing import Any
@@ -10,8 +9,6 @@ import narwhals as nw
 from isoforest._extras import needs
 from isoforest.detection import fit_table, sample_size, score_batch, wrap_detector
 from isoforest.detection.fitting import RESULT_COLUMNS
-from isoforest.loading import load
-from isoforest.model.kinds import fitted_of
 from isoforest.model.table import TableModel
 
 with needs("spark"):
@@ -36,7 +33,7 @@ def fit(
         to count its rows, and to draw about 50,000 of them.
     ignore : collection of str
         Columns to leave out. Their values are not collected.
-    seed : int
+    seed : int, default=0
         The same seed, rows and partitions give the same model.
     **options
         `method`, `contamination`, `label`, `day_first` and `decimal`, as in `isoforest.detect`.
@@ -71,11 +68,16 @@ def score(model: Any, df: DataFrame, *, reasons: bool = True) -> DataFrame:
     df : pyspark.sql.DataFrame
         A table or a stream. Columns are matched by name, or by position for an estimator that was
         fitted without names. If it has one of the new names, each of them gains "_2".
-    reasons : bool
+    reasons : bool, default=True
         Whether to add `reason`, which is null except for outliers.
+
+    Returns
+    -------
+    pyspark.sql.DataFrame
+        Every row and column of `df`, and then the new columns.
     """
     _check_frame(df)
-    model = _table_model(model, df.columns)
+    model = wrap_detector(model, df.columns)
     model.encoding.require(set(df.columns))
     added = RESULT_COLUMNS if reasons else RESULT_COLUMNS[:2]
     names, shared = model.columns, df.sparkSession.sparkContext.broadcast(model)
@@ -89,8 +91,8 @@ def score(model: Any, df: DataFrame, *, reasons: bool = True) -> DataFrame:
 
     # Only the model's columns cross to Python, and only the results cross back.
     schema = ", ".join(f"{name} {_RESULT_TYPES[name]}" for name in added)
-    function: Any = F.arrow_udf(score_batches, schema)
-    result = function(F.struct(*map(_column, names)))
+    arrow_udf: Any = F.arrow_udf  # its declared types do not cover iterators
+    result = arrow_udf(score_batches, schema)(F.struct(*map(_column, names)))
     suffix = _free_suffix(df.columns)
     return df.withColumns({name + suffix: result[name] for name in added})
 
@@ -116,16 +118,3 @@ def _free_suffix(columns: list[str]) -> str:
     taken = {name.lower() for name in columns}
     suffixes = chain([""], (f"_{n}" for n in count(2)))
     return next(s for s in suffixes if taken.isdisjoint(name + s for name in RESULT_COLUMNS))
-
-
-def _table_model(model: Any, columns: list[str]) -> TableModel:
-    model = load(model) if isinstance(model, str | os.PathLike) else model
-    fitted = fitted_of(model)
-    if fitted.is_table:
-        return model
-    if fitted.columns is None and len(columns) != fitted.model.n_features:
-        raise ValueError(
-            f"the model was fitted on {fitted.model.n_features} columns without names, "
-            f"so the DataFrame must have just those, but it has {len(columns)}"
-        )
-    return wrap_detector(model, fitted.columns or columns)
