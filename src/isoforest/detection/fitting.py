@@ -6,26 +6,16 @@ from difflib import get_close_matches
 from numbers import Integral, Real
 
 import numpy as np
-from numpy.typing import NDArray
 
 from isoforest.detection.methods import METHODS, fit_detector
-from isoforest.detectors.auto.fitting import fit_model
-from isoforest.model.auto import AutoModel
-from isoforest.model.checks import NONE, Lookup
-from isoforest.model.encoding import Encoding
-from isoforest.model.floods import Flood, have_all
+from isoforest.detection.recipe import fit_default
 from isoforest.model.table import TableModel
 from isoforest.model.threshold import contamination_threshold
 from isoforest.tables.encoding import Style, learn_encoding
-from isoforest.tables.floods import Found, find_floods, thin_out
-from isoforest.tables.groups import describe_group
 from isoforest.tables.meaning import Meaning, learn_columns, learn_label
 from isoforest.tables.source import Frame
 
 RESULT_COLUMNS = ("anomaly_score", "is_outlier", "reason")
-PENALTY_WEIGHT = 8.0  # in units of AutoDetector's score
-CHANCE_SHARE, BEYOND_CHANCE = 0.004, 7.5  # of rows that may be flagged, until this score
-MARGIN = 0.01  # between a flood and the threshold
 FEWEST_ROWS = 3
 
 
@@ -77,68 +67,19 @@ def fit_table(
             meaning.columns.append(column)
             meaning.values.append(target)
 
-    values = learned = np.array(meaning.values)
-    rng = np.random.default_rng(seed)
-    is_mixed = any(column.kind != "number" for column in meaning.columns)
-    floods = find_floods(meaning.columns, values, rng) if method == "auto" and is_mixed else []
-    if floods:
-        learned = values[:, thin_out(floods, values, rng)]
-    encoding = learn_encoding(meaning.columns, learned, spec.style, label_last=by_class)
+    values = np.array(meaning.values)
     if method == "auto":
-        encoding, detector, threshold = _fit_auto(encoding, learned, bool(floods), seed)
+        model = fit_default(meaning.columns, values, seed)
     else:
-        features = encoding.encode(learned).features
+        encoding = learn_encoding(meaning.columns, values, spec.style, label_last=by_class)
+        features = encoding.encode(values).features
         detector, threshold = fit_detector(method, features, target, seed, n_jobs)
-    weight = PENALTY_WEIGHT if spec.style is Style.CHECKED else 0.0
-    model = TableModel(
-        method, encoding, detector, weight, threshold, meaning.left_out, tuple(meaning.doubts)
-    )
-    model = replace(model, floods=tuple(_flood(found, model, values) for found in floods))
+        model = TableModel(method, encoding, detector, 0.0, threshold)
+    model = replace(model, left_out=meaning.left_out, doubts=tuple(meaning.doubts))
     if isinstance(contamination, str):
         return model
     scores = model.score_values(values, n_jobs)
     return replace(model, threshold=contamination_threshold(scores, contamination))
-
-
-def _fit_auto(
-    encoding: Encoding, values: NDArray[np.float64], has_floods: bool, seed: int
-) -> tuple[Encoding, AutoModel, float]:
-    """Fit AutoDetector without its estimator, since importing scikit-learn outlasts most runs."""
-    features, _, penalties = encoding.encode(values)
-    detector, threshold, *_ = fit_model(features, np.random.default_rng(seed))
-    given = encoding.checks[: encoding.n_features]
-    plain = [check for check in given if check.group == NONE]
-    if detector.n_groups and not has_floods and 0 < len(plain) < len(given):
-        # Totals less their product's price bunch at two units and three, which is no flood.
-        checks = list(dict.fromkeys([*plain, *encoding.checks]))
-        encoding = Encoding(encoding.columns, checks, len(plain), encoding.n_rows, encoding.notable)
-        return _fit_auto(encoding, values, has_floods, seed)
-    if any(isinstance(check, Lookup) for check in given):
-        ordinary = features[penalties <= np.median(penalties)]
-        detector, threshold = _stricter(detector, threshold, ordinary)
-    return encoding, detector, threshold
-
-
-def _stricter(
-    detector: AutoModel, threshold: float, features: NDArray[np.float64]
-) -> tuple[AutoModel, float]:
-    """Raise the threshold above the rows that merely hold several uncommon categories."""
-    scores = detector.score(features[:: max(len(features) // 8000, 1)])
-    median, cut = np.quantile(scores, [0.5, 1 - CHANCE_SHARE])
-    rise = max(float(min(cut, max(median, 0) + BEYOND_CHANCE)) - threshold, 0.0)
-    # A tight group's scores are set just above or below the threshold, and so move with it.
-    state = detector.to_state()
-    state["group_scores"] = state["group_scores"] + rise
-    return AutoModel.from_state(state), threshold + rise
-
-
-def _flood(found: Found, model: TableModel, values: NDArray[np.float64]) -> Flood:
-    """Set a flood's scores at about the threshold, so that it does not bury lone outliers."""
-    level = model.threshold + (-MARGIN if found.is_large else MARGIN)
-    members, own = have_all(found.traits, values), model.group_of(values)
-    covers = [k for k in np.unique(own[own >= 0]).tolist() if members[own == k].mean() > 0.5]
-    description = describe_group(model.encoding, values, members)
-    return Flood(found.traits, description, level if found.is_strange else None, covers)
 
 
 def _check_options(

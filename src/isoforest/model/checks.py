@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 NONE = -1  # in place of a column's index
+DAY = 86400  # seconds
 NOTABLE = 3.0  # the least surprise that adds to a score
 SLOTS = {"time of day": 48, "day of week": 7}  # the code after the last is for a missing time
 

@@ -40,7 +40,8 @@ class Flood:
 
     def settle(self, scores: Any) -> Any:
         """Return what becomes of members' scores from the detector. They keep their order."""
-        return scores if self.level is None else self.level + 1e-4 * scores
+        assert self.level is not None
+        return self.level + 1e-4 * scores
 
     def to_state(self) -> dict[str, Any]:
         return {**vars(self), "traits": [*map(list, self.traits)], "covers": [*self.covers]}

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from isoforest._checks import lookup_codes
-from isoforest.model.checks import NOTABLE, SLOTS, Check, Lookup, Range
+from isoforest.model.checks import DAY, NOTABLE, SLOTS, Check, Lookup, Range
 from isoforest.model.columns import CategoryColumn, Column
 from isoforest.model.encoding import Encoding, count_codes
 from isoforest.tables.ranges import (
@@ -30,7 +30,6 @@ from isoforest.tables.rarity import (
 )
 
 Floats = NDArray[np.float64]
-DAY = 86400
 MOST_PARTNERS = 30  # columns of categories that are tried in pairs
 MOST_TIME_PARTNERS = 4  # and of times
 MOST_TRIALS = 6000  # pairs of a number and a column of categories

@@ -11,10 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from isoforest._cells import is_missing, unit_of
+from isoforest.model.checks import DAY
 from isoforest.model.columns import Column, NumberColumn, TimeColumn, cell_reader
 from isoforest.tables.values import Series, read_column
 
-DAY = 86400
 GLANCE = 200  # cells that decide which readings are worth trying on the whole sample
 READABLE = 0.8  # the share of its filled cells that makes a column one of numbers, or of times
 # "%", "°c", "kg", "km/h", "m2" or "us$", but not the rest of "10-20" or "12 High St, Leeds".
