@@ -25,7 +25,7 @@ from-git/bin/isoforest detect "$root/examples/orders.csv" --top 3 --report repor
 
 # The reference BLAS runs on any processor, which the emulated ones below need.
 echo "--- The same wheel on a later Python"
-conda_env python3.14 python=3.14 narwhals scikit-learn "libblas=*=*netlib"
+conda_env python3.14 python=3.14 narwhals pandas scikit-learn "libblas=*=*netlib"
 later=$tools/python3.14/bin/python
 uv pip install --quiet --python "$later" --no-deps --target later wheelhouse/*.whl
 export PYTHONPATH=$scratch/later
