@@ -16,6 +16,7 @@ cat >"$scratch/as_msvc.h" <<'END'
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
+void __cpuidex(int[4], int, int); /* which Microsoft's intrin.h has */
 #undef __GNUC__
 #undef __clang__
 #undef __forceinline
