@@ -273,7 +273,7 @@ def _grow(rows: NDArray[np.float64], n_trees: int, seed: int) -> Forest:
 def _rotated(old: Forest, new: Forest) -> Forest:
     """Return `old` without as many of its first trees as `new` has, and then those."""
     starts = old.tree_start[new.n_trees :]
-    arrays = {
+    arrays: dict[str, Any] = {
         name: np.concatenate([getattr(old, name)[starts[0] :], getattr(new, name)])
         for name in NODE_ARRAYS
     }
