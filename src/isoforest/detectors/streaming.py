@@ -17,7 +17,7 @@ from isoforest._recent import Recent
 from isoforest.base import CONTAMINATION
 from isoforest.model.forest import NODE_ARRAYS, Forest
 from isoforest.model.growth import Draws, Stream, grow_forest, height_for
-from isoforest.model.threshold import contamination_threshold, tail_threshold
+from isoforest.model.threshold import contamination_threshold, forest_threshold
 from isoforest.saving import Savable
 
 _LIFETIME = 5  # of a tree, in windows
@@ -230,7 +230,7 @@ class StreamingDetector(Savable):
         scores = np.empty(len(rows))
         self._recent.score_with(forest).fill(Matrix(rows), scores, True, 0, len(rows))
         if isinstance(self.contamination, str):
-            latest = min(max(tail_threshold(scores), 0.5), 0.6)
+            latest = forest_threshold(scores)
         else:
             latest = contamination_threshold(scores, self.contamination)
         # A burst touches two windows at most, which cannot move the median of five.

@@ -16,7 +16,7 @@ from isoforest.forest.fitted import FittedForest
 from isoforest.model.forest import Forest, Projections
 from isoforest.model.growth import Draws, Stream, grow_forest
 from isoforest.model.oblique import draw_projections
-from isoforest.model.threshold import contamination_threshold, tail_threshold
+from isoforest.model.threshold import contamination_threshold, forest_threshold
 
 _SURVEY_ROWS = 1024  # sampled to set the automatic threshold and to scale oblique splits
 
@@ -181,7 +181,7 @@ class IsolationForest(FittedForest):
         if self.threshold is not None:
             self.threshold_ = float(self.threshold)
         elif isinstance(self.contamination, str):
-            self.threshold_ = min(max(tail_threshold(self.model_.score(sample)), 0.5), 0.6)
+            self.threshold_ = forest_threshold(self.model_.score(sample))
         else:
             scores = self._score(X) if kept is None else self._score(X)[kept]
             self.threshold_ = contamination_threshold(scores, self.contamination)

@@ -27,3 +27,8 @@ def tail_threshold(scores: NDArray[np.float64]) -> float:
     # np.quantile gives the same, but takes a tenth of the time of a whole fit.
     median, high = np.interp([0.5 * last, 0.9 * last], np.arange(last + 1), ordered)
     return float(2 * high - median)
+
+
+def forest_threshold(scores: NDArray[np.float64]) -> float:
+    """Return a forest's default. Its ceiling lets more than a tenth of the rows be flagged."""
+    return min(max(tail_threshold(scores), 0.5), 0.6)

@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 from contextlib import suppress
 from pathlib import Path
 
@@ -9,7 +10,7 @@ from pathlib import Path
 def free_memory() -> float:
     """Return the bytes that a result may take: what the machine, and its container, can give."""
     limits = [float("inf")]  # Windows has none of these, but refuses an allocation by itself
-    with suppress(AttributeError, ValueError):
+    if sys.platform != "win32":
         limits.append(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
     for file, pattern, unit in (
         ("/proc/meminfo", r"MemAvailable: +(\d+)", 1024),
