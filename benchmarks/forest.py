@@ -11,13 +11,13 @@ from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
-from harness import best_time, duration, print_machine, print_table, ratio, run_measured
+from harness import best_time, duration, in_turns, print_machine, print_table, ratio, run_measured
 from scipy import sparse
 
 from isoforest import IsolationForest
 from isoforest._threads import thread_count
 
-ROWS = 100_000
+ROWS, SINGLE_ROWS = 100_000, 50
 Scorer = Callable[[Any], Any]
 
 
@@ -62,37 +62,36 @@ def normal(n_columns: int, n_rows: int = ROWS) -> np.ndarray:
     return np.random.default_rng(0).normal(size=(n_rows, n_columns))
 
 
-def time_scoring(fit: Callable[..., Scorer], X: Any, psi: int = 256) -> float:
-    return best_time(partial(fit(X, psi), X), repeats=2)
+def scoring(fit: Callable[..., Scorer], X: Any, psi: int = 256) -> Callable[[], object]:
+    return partial(fit(X, psi), X)
 
 
-def time_one_row(fit: Callable[..., Scorer], X: Any) -> float:
-    score, rows = fit(X, 256), np.split(X[:50], 50)
-    return best_time(lambda: [score(row) for row in rows]) / len(rows)
+def single_rows(fit: Callable[..., Scorer], X: Any) -> Callable[[], object]:
+    score, rows = fit(X, 256), np.split(X[:SINGLE_ROWS], SINGLE_ROWS)
+    return lambda: [score(row) for row in rows]
 
 
-def time_fit(fit: Callable[..., Scorer], X: Any) -> float:
-    return best_time(partial(fit, X, 256))
+def fitting(fit: Callable[..., Scorer], X: Any) -> Callable[[], object]:
+    return partial(fit, X, 256)
 
 
 def speed() -> None:
-    def row(job: str, timer: Callable[..., float], X: Any, *more: int) -> list[str]:
-        ours = timer(fit_ours, X, *more)
-        cells = [job, duration(ours)]
-        for name, fit in PEERS.items():
-            theirs = None if name in DENSE_ONLY and sparse.issparse(X) else timer(fit, X, *more)
-            cells.append(f"{duration(theirs)} ({ratio(theirs, ours)})" if theirs else "dense only")
-        return cells
+    def row(job: str, prepare: Callable[..., Any], X: Any, *more: int, n: int = 1) -> list[str]:
+        peers = [name for name in PEERS if not (name in DENSE_ONLY and sparse.issparse(X))]
+        calls = [prepare(fit, X, *more) for fit in (fit_ours, *map(PEERS.get, peers))]
+        ours, *times = (seconds / n for seconds in in_turns(calls))
+        cells = {p: f"{duration(t)} ({ratio(t, ours)})" for p, t in zip(peers, times, strict=True)}
+        return [job, duration(ours), *(cells.get(name, "dense only") for name in PEERS)]
 
     def rows() -> Iterator[list[str]]:
         for width in (10, 100, 1000):
-            yield row(f"score 100,000 x {width:,}", time_scoring, normal(width))
+            yield row(f"score 100,000 x {width:,}", scoring, normal(width))
         X = sparse.random_array((ROWS, 10_000), density=0.001, format="csr", rng=0)
-        yield row("score 100,000 x 10,000, 0.1% filled", time_scoring, X)
-        yield row("score 100,000 x 10, 4,096 rows a tree", time_scoring, normal(10), 4096)
-        yield row("score 100,000 x 10, all rows in each tree", time_scoring, normal(10), ROWS)
-        yield row("score one row of 10", time_one_row, normal(10))
-        yield row("fit on 100,000 x 10", time_fit, normal(10))
+        yield row("score 100,000 x 10,000, 0.1% filled", scoring, X)
+        yield row("score 100,000 x 10, 4,096 rows a tree", scoring, normal(10), 4096)
+        yield row("score 100,000 x 10, all rows in each tree", scoring, normal(10), ROWS)
+        yield row("score one row of 10", single_rows, normal(10), n=SINGLE_ROWS)
+        yield row("fit on 100,000 x 10", fitting, normal(10))
 
     print_table(["job", "isoforest", *PEERS], rows())
 
@@ -114,8 +113,7 @@ def data() -> None:
         kind: partial(IsolationForest(split=split, random_state=0).fit(values).predict, values)
         for kind, (values, split) in kinds.items()
     }
-    # In turns, so that a slow spell of the machine falls on all alike.
-    times = np.min([[best_time(call, 0.1) for call in calls.values()] for _ in range(8)], axis=0)
+    times = in_turns(calls.values(), 0.1, 10)
     rows = ((k, duration(t), f"{t / times[0]:.2f}") for k, t in zip(calls, times, strict=True))
     print_table(["100,000 x 10", "predict", "against normal"], rows)
 

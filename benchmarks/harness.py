@@ -24,6 +24,15 @@ def best_time(call: Callable[[], object], seconds: float = 1.0, repeats: int = 3
     return min(times)
 
 
+def in_turns(
+    calls: Iterable[Callable[[], object]], seconds: float = 0.2, rounds: int = 5
+) -> list[float]:
+    """Return each call's least time. They take turns, so that a slow spell falls on all alike."""
+    calls = list(calls)
+    times = [[best_time(call, seconds, 1) for call in calls] for _ in range(rounds)]
+    return [*map(min, zip(*times, strict=True))]
+
+
 def run_measured(*arguments: str) -> tuple[float, float]:
     """Run Python with `arguments`, and return its wall seconds and peak resident megabytes."""
     # A child's peak starts at its parent's size, so a small parent stands in between.

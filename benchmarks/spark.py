@@ -1,8 +1,9 @@
 """isoforest.spark.score beside scikit-learn's IsolationForest in a pandas UDF, in local mode.
 
 Each job reads the same Parquet folder and scores every row, into Spark's sink that keeps nothing.
-Both sides get the same settings and a broadcast model. The quicker of two runs counts, since the
-first also starts the workers and warms the JVM. CPU time is summed over the processes of each kind.
+Both sides get the same settings and a broadcast model. All the jobs run twice, in turn, and the
+quicker run counts, since the first round also starts the workers and warms the JVM. CPU time is
+summed over the processes of each kind.
 
     python benchmarks/spark.py [ROWS]
 """
@@ -87,8 +88,9 @@ def compare(spark, df):
         "a pandas UDF that scores nothing": in_pandas_udf(spark, itemgetter((..., 0))),
     }
     peer = None
-    for name, job in jobs.items():
-        wall, java, python = min(measure(job, df) for _ in range(2))
+    rounds = [[measure(job, df) for job in jobs.values()] for _ in range(2)]
+    for name, *runs in zip(jobs, *rounds, strict=True):
+        wall, java, python = min(runs)
         peer = peer or (wall, java + python)
         cpu = duration(java), duration(python), ratio(peer[1], java + python)
         yield name, duration(wall), ratio(peer[0], wall), *cpu

@@ -18,6 +18,7 @@ from sklearn.metrics import roc_auc_score
 from isoforest import StreamingDetector
 
 WARM_UP = 250  # HalfSpaceTrees scores nothing in its first window
+TURN = 5000  # events; the two take turns, so that a slow spell of the machine falls on both
 N_EVENTS, N_COLUMNS = 50_000, 6
 
 
@@ -52,23 +53,27 @@ def streams():
     yield "bursts of anomalies", *drifting("bursts")
 
 
-def run(detector, events, y):
-    """Return the CPU seconds for an event, and the AUC."""
-    scores = []
-    start = time.process_time()
-    for event in events:
-        scores.append(detector.score_one(event))
-        detector.learn_one(event)
-    seconds = time.process_time() - start
-    return seconds / len(events), roc_auc_score(y[WARM_UP:], scores[WARM_UP:])
+def run(detectors, events, y):
+    """Return each detector's CPU seconds for an event, and its AUC."""
+    seconds, scores = np.zeros(len(detectors)), [[] for _ in detectors]
+    for first in range(0, len(events), TURN):
+        turn = events[first : first + TURN]
+        for i, detector in enumerate(detectors):
+            found, start = scores[i], time.process_time()
+            for event in turn:
+                found.append(detector.score_one(event))
+                detector.learn_one(event)
+            seconds[i] += time.process_time() - start
+    aucs = [roc_auc_score(y[WARM_UP:], found[WARM_UP:]) for found in scores]
+    return np.c_[seconds / len(events), aucs]
 
 
 def compare(name, X, y, seeds):
     names = [f"x{i}" for i in range(X.shape[1])]
     scaled = (X - X.min(axis=0)) / np.ptp(X, axis=0)
     events = [dict(zip(names, row, strict=True)) for row in scaled.tolist()]
-    ours = np.mean([run(StreamingDetector(random_state=s), events, y) for s in seeds], axis=0)
-    river = np.mean([run(HalfSpaceTrees(seed=s), events, y) for s in seeds], axis=0)
+    pairs = ((StreamingDetector(random_state=s), HalfSpaceTrees(seed=s)) for s in seeds)
+    ours, river = np.mean([run(pair, events, y) for pair in pairs], axis=0)
     times = duration(ours[0]), duration(river[0]), ratio(river[0], ours[0])
     return name, f"{len(X):,} x {len(names)}", *times, f"{ours[1]:.3f}", f"{river[1]:.3f}"
 
