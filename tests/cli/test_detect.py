@@ -210,3 +210,24 @@ def test_file_names_that_are_not_utf8(run, folder):
     (folder / "sales.csv").rename("b\udce4r.csv")
     run("detect b\udce4r.csv -o b\udce4r.parquet")
     assert shown_rows(run("detect b\udce4r.parquet"))[0] == 78
+
+
+@pytest.mark.parametrize("entity", ["", "--entity shop"])
+def test_a_window_that_the_log_cuts_short_is_not_at_fault_for_that(run, rng, entity):
+    seconds = np.sort(rng.uniform(0.6, 30.2, 30_000)) * 86400
+    shops = rng.choice(["big", "small"], 30_000, p=[0.8, 0.2])
+    log = pd.DataFrame({"at": seconds.astype("M8[s]"), "shop": shops})
+    log["amount"] = rng.uniform(5, 50, len(log)).round(2)
+
+    def flagged_ends(events):
+        events.to_csv("log.csv", index=False)
+        run(f"detect log.csv {entity} --time at --every 1d -o out.csv")
+        table = pd.read_csv("out.csv", parse_dates=["window"])
+        assert table["events"].sum() == len(events)
+        return {*table["window"][table["is_outlier"]].dt.day} & {1, events["at"].max().day}
+
+    assert not flagged_ends(log)
+    assert flagged_ends(log.assign(amount=[*log["amount"][:-1], 9000])) == {31}
+    days = log["at"].dt.day
+    quiet_to_the_end = (days < 30) | ((days == 30) & (rng.random(len(log)) < 0.3))
+    assert flagged_ends(log[quiet_to_the_end]) == {30}

@@ -3,6 +3,7 @@
 import subprocess
 import sys
 
+import pandas as pd
 import pytest
 
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals and limits")
@@ -77,3 +78,12 @@ def test_a_late_ragged_row_in_another_encoding_gives_one_line(folder):
     (folder / "late.csv").write_bytes(b"a,b\n" + b"1,2\n" * 600_000 + "© us\n".encode("cp1252"))
     (line,) = main("", "detect", "late.csv").stderr.splitlines()
     assert "--encoding" in line
+
+
+def test_a_period_is_written_by_its_name(folder, sales):
+    months = pd.PeriodIndex([None, *["2024-03"] * 599], freq="M")
+    sales.assign(month=months).to_parquet("in.parquet")
+    # In a process of its own, where pandas has not told Arrow of its types.
+    command = [sys.executable, "-m", "isoforest", "detect", "in.parquet", "-o", "out.csv"]
+    subprocess.run(command, check=True, capture_output=True)
+    assert pd.read_csv("out.csv")["month"].fillna("")[:2].tolist() == ["", "2024-03"]

@@ -103,3 +103,26 @@ def test_a_model_of_windows_makes_them_as_it_did(run, sales):
         scores("again.csv")
         == pd.read_csv("again.csv", dtype=str)["anomaly_score_2"].map(float).tolist()
     )
+
+
+def test_new_rows_may_be_spelled_another_way_than_the_fitted_ones(run, sales, expected):
+    typed = sales.astype({"unit_price": float, "weight": float, "at": "M8[s]"})
+    typed.to_csv("de.csv", index=False, sep=";", decimal=",", date_format="%d/%m/%Y %H:%M")
+    typed.to_csv("us.csv", index=False, date_format="%m/%d/%Y %H:%M")
+    run("detect de.csv --save de.isf")
+    for model, file in ("model.isf", "de.csv"), ("model.isf", "us.csv"), ("de.isf", "us.csv"):
+        assert "unlike the fitted table" in run(f"score {model} {file} -o scored.csv").stderr
+        assert scores("scored.csv") == expected
+    stream = typed.to_json(orient="records", lines=True, date_format="iso")
+    run("score de.isf - -o scored.csv", input=stream)
+    assert scores("scored.csv") == expected
+    run("detect de.csv --time at --every 1d --save w.isf -o windows.csv")
+    run("score w.isf us.csv -o scored.csv")
+    assert scores("scored.csv") == scores("windows.csv")
+
+
+@pytest.mark.usefixtures("expected")
+def test_one_cell_with_another_mark_is_a_slip(run, sales):
+    sales.assign(weight=["5,5", *["6"] * 599]).to_csv("new.csv", index=False)
+    run("score model.isf new.csv -o scored.csv")
+    assert 'weight "5,5" (not a number)' in pd.read_csv("scored.csv")["reason"][0]

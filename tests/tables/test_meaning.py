@@ -69,12 +69,16 @@ def test_a_mark_that_nothing_settles_is_refused():
         (["04/03/2024", "05/03/2024", "06/03/2024"], "2024-03-05"),
         (["01/11/2023", "01/12/2023", "01/01/2024", "01/02/2024"], "2023-12-01"),
         (["01/02/2024 09:00", "01/03/2024 00:00", "01/04/2024 09:00"], "2024-01-03"),
+        ([f"{month:02}/01/2024" for month in range(1, 13)], "2024-02-01"),
+        ([f"01/{month:02}/2024" for month in range(1, 13)], "2024-02-01"),
+        (["01/04/2024", "01/07/2024", "01/10/2024"], "2024-07-01"),
+        ([f"05/{(k + 1) % 12 + 1:02}/{2023 + (k + 1) // 12}" for k in range(15)], "2023-03-05"),
     ],
 )
 def test_a_run_of_days_or_months_shows_the_order_of_a_date(cells, second):
     meaning = learn(day=cells)
     assert meaning.values[0][1] == np.datetime64(second, "s").astype(float)
-    assert cells[0] in meaning.doubts[0]
+    assert cells[cells[0].startswith("01/01")] in meaning.doubts[0]
 
 
 @pytest.mark.parametrize("others", [["11/02/2024", "07/09/2023"], ["01/05/2024", "01/06/2024"]])

@@ -5,6 +5,7 @@ from datetime import date, timedelta
 from decimal import Decimal
 
 import narwhals as nw
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -96,3 +97,8 @@ def test_a_failed_run_leaves_the_earlier_file(tmp_path, name):
 def test_an_unknown_format_is_refused(tmp_path):
     with pytest.raises(ValueError, match=r"must end in \.csv"):
         save(tmp_path / "t.xlsx", TYPED)
+
+
+def test_periods_are_written_by_their_names(tmp_path):
+    table = pa.table(pd.DataFrame({"q": pd.PeriodIndex(["2024Q1", None], freq="Q")}))
+    assert save(tmp_path / "t.jsonl", table).read_text() == '{"q":"2024Q1"}\n{"q":null}\n'

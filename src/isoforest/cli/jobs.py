@@ -1,12 +1,15 @@
 """What the two commands do. Both go through a table in batches, whatever its size."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import asdict, replace
 from io import BufferedReader
+from itertools import compress
 from pathlib import Path
 from typing import cast
+
+import numpy as np
 
 from isoforest.cli.columns import find_column, match_columns, renames
 from isoforest.cli.display import show_result, showing_progress
@@ -15,16 +18,19 @@ from isoforest.cli.output import check_paths, scored_writer, stream_writer
 from isoforest.cli.rows import Rows, opened, options_for, rows_as_asked, rows_as_planned
 from isoforest.cli.stream import score_stream
 from isoforest.cli.terminal import complain
-from isoforest.detection import Scan, fit_table, sample_size, wrap_detector
+from isoforest.detection import Scan, Scored, fit_table, sample_size, score_batch, wrap_detector
 from isoforest.detection.fitting import FEWEST_ROWS
 from isoforest.detection.scoring import score_batches
 from isoforest.model.file import read_file, refusing, write_file
 from isoforest.model.kinds import TABLE
 from isoforest.model.table import TableModel
 from isoforest.report import write_page
+from isoforest.tables.edges import Completed
 from isoforest.tables.events import Plan
+from isoforest.tables.notation import respell
 from isoforest.tables.reading.reader import counted
 from isoforest.tables.sampling import sample_rows
+from isoforest.tables.source import Frame, first_and_all
 
 
 def detect(reading: Reading, fitting: Fitting, writing: Writing) -> int:
@@ -44,13 +50,14 @@ def detect(reading: Reading, fitting: Fitting, writing: Writing) -> int:
         ]
         label = fitting.label and find_column(fitting.label, columns)
         fitting = replace(fitting, ignore=[*(rows.keys or ignore.values()), *others], label=label)
-        with showing_progress("Learning", rows.source):
-            sample, n_rows = sample_rows(rows.source, sample_size(len(columns)), fitting.seed)
+        with showing_progress("Learning", rows.whole):
+            sample, n_rows = sample_rows(rows.whole, sample_size(len(columns)), fitting.seed)
             if rows.plan and n_rows < FEWEST_ROWS:
                 raise ValueError(f"the log fills just {counted(n_rows, 'window')}: shorten --every")
             model = fit_table(sample, n_rows, **asdict(fitting))
         left_out = {name: why for name, why in model.left_out.items() if name not in fitting.ignore}
-        return _scan(model, rows, writing, replace(model, left_out=left_out).notes)
+        notes = replace(model, left_out=left_out).notes
+        return _scan(model, rows, rows.source.batches(), writing, notes)
 
 
 def score(model_path: Path, reading: Reading, writing: Writing) -> int:
@@ -69,11 +76,19 @@ def score(model_path: Path, reading: Reading, writing: Writing) -> int:
             rows = rows_as_planned(table, reading, plan)
         else:
             rows = rows_as_asked(table, reading)
-        return _scan(wrap_detector(model_path, rows.source.columns), rows, writing, ())
+        model = wrap_detector(model_path, rows.source.columns)
+        first, batches = first_and_all(rows.source)
+        first = first.rename(renames(model.columns, first.columns))
+        columns, notes = respell(model.encoding.columns, first)
+        if notes:
+            model = replace(model, encoding=model.encoding.reading(columns))
+        return _scan(model, rows, batches, writing, notes)
 
 
-def _scan(model: TableModel, rows: Rows, writing: Writing, notes: Sequence[str]) -> int:
-    """Score every row. Nothing is written, or replaced, unless all of them could be."""
+def _scan(
+    model: TableModel, rows: Rows, batches: Iterator[Frame], writing: Writing, notes: Sequence[str]
+) -> int:
+    """Score the `batches` of `rows.source`. Nothing is written unless all of them could be."""
     source, name = rows.source, rows.table.name
     state = model.to_state() if writing.save else {}  # which some methods refuse
     to_model = renames(model.columns, source.columns)
@@ -82,12 +97,12 @@ def _scan(model: TableModel, rows: Rows, writing: Writing, notes: Sequence[str])
         output = writing.output
         write = output and stack.enter_context(scored_writer(output, source, writing.keep))
         with showing_progress("Scoring", source):
-            for batch, scored in score_batches(model, source.batches(), to_model, bool(write)):
+            for batch, scored in score_batches(model, batches, to_model, bool(write)):
+                if cut := rows.completed:
+                    scored = _excuse(model, scored, scan.n_rows, cut, to_model)
                 scan.tally(batch.rename(to_model), scored)
                 if write:
                     write(batch, scored)
-        if not scan.n_rows:
-            raise ValueError(f"{name} has no rows")
         if writing.report:
             write_page(scan.report(name, rows.notes), writing.report)
     if writing.save:
@@ -97,6 +112,21 @@ def _scan(model: TableModel, rows: Rows, writing: Writing, notes: Sequence[str])
         complain("note", note)
     show_result(scan, name, "window" if rows.keys else "row", rows.keys)
     return scan.n_outliers
+
+
+def _excuse(
+    model: TableModel, scored: Scored, start: int, cut: Completed, to_model: dict[str, str]
+) -> Scored:
+    """Let no window that the log cuts short score higher than it would if it were complete."""
+    here = np.flatnonzero((start <= cut.rows) & (cut.rows < start + len(scored.scores)))
+    if not len(here):
+        return scored
+    completed = score_batch(model, cut.table[here].rename(to_model), reasons=False)
+    scores, at = scored.scores.copy(), cut.rows[here] - start
+    scores[at] = np.minimum(scores[at], completed.scores)
+    is_outlier = scores > model.threshold
+    reasons = list(compress(scored.reasons, is_outlier[scored.is_outlier]))
+    return Scored(scores, is_outlier, reasons, scored.groups)
 
 
 def _score_stdin(model: TableModel, reading: Reading, writing: Writing) -> int:

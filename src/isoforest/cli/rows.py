@@ -4,16 +4,22 @@ import shutil
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
+
+import numpy as np
 
 from isoforest._files import temporary_path
 from isoforest.cli.columns import find_column, renames
 from isoforest.cli.display import showing_progress
 from isoforest.cli.options import Reading
+from isoforest.detection.fitting import FEWEST_ROWS
+from isoforest.tables.edges import Completed, complete_edges
 from isoforest.tables.events import Plan
+from isoforest.tables.notation import respell
 from isoforest.tables.periods import microseconds
-from isoforest.tables.source import Source, open_table
+from isoforest.tables.reading.reader import counted
+from isoforest.tables.source import Frame, Source, first_and_all, open_table
 from isoforest.tables.windows import learn_windows, make_windows
 
 
@@ -23,8 +29,10 @@ class Rows:
 
     table: Source
     source: Source
+    whole: Source  # the rows of `source` to learn from
     plan: Plan | None = None
     doubts: list[str] = field(default_factory=list)
+    completed: Completed | None = None
 
     @property
     def keys(self) -> list[str]:
@@ -58,14 +66,14 @@ def rows_as_asked(
 ) -> Rows:
     """Return the table's rows, or windows of them if the options say so."""
     if not (reading.time and reading.every):
-        return Rows(table, table)
+        return Rows(table, table, table)
     time = find_column(reading.time, table.columns)
     entity = find_column(reading.entity, table.columns) if reading.entity else None
     with showing_progress("Grouping", table):
         windows, plan, doubts = learn_windows(
             table, time, reading.every, entity, ignore, **spelling
         )
-    return Rows(table, open_table(windows), plan, doubts)
+    return _window_rows(table, windows, plan, doubts)
 
 
 def rows_as_planned(table: Source, reading: Reading, plan: Plan) -> Rows:
@@ -80,11 +88,23 @@ def rows_as_planned(table: Source, reading: Reading, plan: Plan) -> Rows:
             raise ValueError(f"the model knows only the windows of {options_for(plan)}")
     to_plan = renames(plan.columns, table.columns)
     with showing_progress("Grouping", table):
-        if not (n_events := sum(map(len, table.batches()))):
-            raise ValueError(f"{table.name} has no rows")
+        first, counting = first_and_all(table)
+        n_events = sum(map(len, counting))
+        (clock, *numbers), notes = respell([plan.clock, *plan.numbers], first.rename(to_plan))
+        plan = replace(plan, clock=clock, numbers=numbers)
         batches = (batch.rename(to_plan) for batch in table.batches())
         windows, doubts = make_windows(batches, n_events, plan)
-    return Rows(table, open_table(windows), plan, doubts)
+    return _window_rows(table, windows, plan, notes + doubts)
+
+
+def _window_rows(table: Source, windows: Frame, plan: Plan, doubts: list[str]) -> Rows:
+    whole = windows
+    if completed := complete_edges(windows, plan):
+        if len(windows) - len(completed.rows) >= FEWEST_ROWS:
+            whole = windows[np.delete(np.arange(len(windows)), completed.rows)]
+        note = f"the log covers only part of {counted(len(completed.rows), 'window')} at its ends"
+        doubts = [*doubts, f"{note}, so few events are no fault there"]
+    return Rows(table, open_table(windows), open_table(whole), plan, doubts, completed)
 
 
 def options_for(plan: Plan) -> str:

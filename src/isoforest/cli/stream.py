@@ -62,4 +62,9 @@ def _row(record: Record, model: TableModel) -> Record:
     for name in model.columns:
         if name not in matches and name not in model.optional:
             raise ValueError(f'"{name}" is missing; write null for a blank')
-    return {name: record[key] for name, key in matches.items()}
+    row = {name: record[key] for name, key in matches.items()}
+    for column in model.encoding.columns:
+        # Values are read as text, and JSON's point would not be this column's decimal mark.
+        if getattr(column, "decimal", ".") == "," and type(row.get(column.name)) is float:
+            row[column.name] = repr(row[column.name]).replace(".", ",")
+    return row

@@ -1,6 +1,7 @@
 """What turns a table's rows into a detector's features: its columns, and the checks on them."""
 
 from collections.abc import Collection, Mapping, Sequence
+from copy import copy
 from dataclasses import asdict
 from typing import Any, NamedTuple
 
@@ -93,6 +94,13 @@ class Encoding:
         """Return the checks on all but some columns, if any, for their penalties alone."""
         checks = [check for check in self.checks if check.column not in columns]
         return Encoding(self.columns, checks, 1, self.n_rows, self.notable) if checks else None
+
+    def reading(self, columns: Sequence[Column]) -> "Encoding":
+        """Return the same checks, on `columns` that differ only in how cells are spelled."""
+        twin = copy(self)
+        twin.columns = tuple(columns)
+        twin._readers = [(column.name, cell_reader(column)) for column in columns]
+        return twin
 
     def to_state(self) -> dict[str, Any]:
         packed = [check.pack() for check in self.checks]

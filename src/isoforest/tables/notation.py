@@ -2,8 +2,8 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import narwhals as nw
@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from isoforest._cells import is_missing, unit_of
 from isoforest.model.checks import DAY
 from isoforest.model.columns import Column, NumberColumn, TimeColumn, cell_reader
+from isoforest.tables.source import Frame
 from isoforest.tables.values import Series, read_column
 
 GLANCE = 200  # cells that decide which readings are worth trying on the whole sample
@@ -24,6 +25,11 @@ VERSION = re.compile(r"\s*(\d\d?)\.(\d\d?)\.\d\d?\s*")
 TIME_NAME = re.compile(
     r"(^| )(time|date|datum|day|datetime|timestamp|epoch|created|updated|ts)( |$)| at$"
 )
+# For a kind of column, the field that says how it is written, and words for each of its values.
+SPELLINGS: dict[str, tuple[str, dict[Any, str]]] = {
+    "number": ("decimal", {".": "a decimal point", ",": "a decimal comma"}),
+    "time": ("day_first", {False: "the month first", True: "the day first"}),
+}
 
 
 class Reading(NamedTuple):
@@ -107,11 +113,12 @@ class Notation:
         if re.match(r"\d+\.", example):  # as it does wherever dates are written with dots
             return True
         doubt = f"no date in {name!r} shows whether {example} has the day or the month first"
-        sense = _makes_sense(by_month), _makes_sense(by_day)
+        sense = _sense(by_month), _sense(by_day)
         if not any(sense):
             raise ValueError(f"{doubt}: say which with day_first= (--day-first or --month-first)")
-        self.doubts.append(f"{doubt}: read as {'month' if sense[0] else 'day'} first")
-        return not sense[0]
+        day_first = sense[1] > sense[0]
+        self.doubts.append(f"{doubt}: read as {'day' if day_first else 'month'} first")
+        return day_first
 
     def _infer_mark(
         self, name: str, example: str, by_point: NDArray[np.float64], by_comma: NDArray[np.float64]
@@ -136,17 +143,54 @@ class Notation:
         return groups_digits != has_comma
 
 
-def _makes_sense(times: NDArray[np.float64]) -> bool:
-    """Return whether dates fall on a run of days, or on the first of the month for over a year."""
+def respell(columns: Sequence[Column], rows: Frame) -> tuple[list[Column], list[str]]:
+    """Return a model's columns as they must be to read `rows`, and notes on those that changed.
+
+    A table may have another decimal mark or order of dates than the one that was fitted.
+    """
+    found, notes = list(columns), []
+    rows = rows.gather_every(len(rows) // (10 * GLANCE) + 1)
+    for kind, (setting, choices) in SPELLINGS.items():
+        ours = {k: c for k, c in enumerate(columns) if c.kind == kind and c.name in rows.columns}
+        unread = {k: _unread_share(column, rows) for k, column in ours.items()}
+        failing = [k for k in ours if unread[k] > 1 - READABLE]
+        for choice, words in choices.items() if failing else ():
+            others = {k: replace(column, **{setting: choice}) for k, column in ours.items()}
+            left = {k: _unread_share(column, rows) for k, column in others.items()}
+            if mended := [k for k in failing if left[k] < unread[k] / 10]:
+                for k in ours:  # One table is written one way.
+                    found[k] = others[k] if left[k] <= unread[k] else ours[k]
+                notes.append(f"unlike the fitted table, {ours[mended[0]].name!r} has {words}")
+                break
+    return found, notes
+
+
+def _unread_share(column: Column, rows: Frame) -> float:
+    values = read_column(column, rows.get_column(column.name))
+    return int(np.isinf(values).sum()) / max(int((~np.isnan(values)).sum()), 1)
+
+
+def _sense(times: NDArray[np.float64]) -> int:
+    """Return 2 for dates that are clearly monthly, 1 for a run of days, and 0 for any others."""
     times = times[np.isfinite(times)]
     days = np.unique(times // DAY).astype(np.int64).astype("M8[D]")
-    if np.all(days == days.astype("M8[M]")) and len(np.unique(days.astype("M8[Y]"))) > 1:
-        return True
+    if _are_monthly(days):
+        return 2
     # Stray dates aside. The first days of January may be the first of each month.
     middle = days[len(days) // 2]
     run = days[np.abs(days - middle).astype(int) < 12]
     may_be_months = middle.item().month == 1 and len(days) > 1 and not np.any(times % DAY)
-    return len(run) > 0.6 * len(days) and not may_be_months
+    return int(len(run) > 0.6 * len(days) and not may_be_months)
+
+
+def _are_monthly(days: NDArray[np.datetime64]) -> bool:
+    """Tell months and quarters from the few days of one month that they could be mistaken for."""
+    months = days.astype("M8[M]")
+    steps, n_years = np.diff(months).astype(int), len(np.unique(days.astype("M8[Y]")))
+    is_regular = len(steps) > 1 and steps.min() == steps.max()
+    if np.all(days == months):
+        return n_years > 1 or (is_regular and (steps[0] > 1 or len(days) == 12))
+    return n_years > 1 and is_regular and steps[0] < 12 and len(np.unique(days - months)) == 1
 
 
 def _agreed(choices: set[Any]) -> Any:

@@ -1,6 +1,7 @@
 """Learns how rare each category, time of day or pair of categories is."""
 
 from collections.abc import Mapping
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +17,7 @@ MOST_PAIRS = 50_000  # cells in the table of one pair of columns
 SEARCH_ROWS = 4000  # rows on which to try every pair of columns
 
 
+@lru_cache(1024)  # In a wide table, most columns ask the same.
 def surprise_of_few(count: int, n_rows: int) -> float:
     """Return the surprise of something that only `count` rows have."""
     # A blank or a negative is more often a slip than a category is, so the allowance is doubled.

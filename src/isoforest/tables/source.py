@@ -3,6 +3,7 @@
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
+from itertools import chain
 from typing import Any
 
 import narwhals as nw
@@ -63,6 +64,14 @@ class FrameSource(Source):
             yield self.frame[start : start + step]
             if self.progress:
                 self.progress(min(start + step, n_rows), n_rows)
+
+
+def first_and_all(source: Source) -> tuple[Frame, Iterator[Frame]]:
+    """Return a table's first batch and all of its batches, reading none twice."""
+    batches = source.batches()
+    if (first := next(batches, None)) is None:
+        raise ValueError(f"{source.name} has no rows")
+    return first, chain([first], batches)
 
 
 def open_table(

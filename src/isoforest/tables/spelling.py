@@ -22,6 +22,7 @@ def csv_header(names: Sequence[str], separator: str) -> pa.Buffer:
 
 def csv_lines(table: pa.Table, separator: str) -> pa.Buffer:
     """Return a line for each row. An apostrophe goes before a cell that looks like a formula."""
+    table = _name_periods(table)
     texts = [_text(column) for column in table.columns]
     doubtful = [i for i, kind in enumerate(table.schema.types) if not _is_number(kind)]
     # Arrow compiles a pattern for each call, so the short columns of a wide table go together.
@@ -48,10 +49,31 @@ def _escape(text: pa.Array) -> pa.Array:
 def json_lines(table: pa.Table) -> pa.Buffer:
     """Return a JSON object for each row. NaN and infinity, which JSON lacks, become text."""
     parts: list[str | pa.Array] = []
-    for name, column in zip(table.column_names, table.columns, strict=True):
+    for name, column in zip(table.column_names, _name_periods(table).columns, strict=True):
         key = json.dumps(name, ensure_ascii=False)
         parts += [f"{',' if parts else '{'}{key}:", _json(column).fill_null("null")]
     return _bytes(_join(*parts, "}\n"))
+
+
+def _name_periods(table: pa.Table) -> pa.Table:
+    """Turn pandas' periods, which Arrow holds as counts, into the likes of "2024-03"."""
+    for i, field in enumerate(table.schema):
+        if (about := _period_settings(field)) is not None:
+            import pandas as pd  # which takes longer than a small table does
+
+            counts = table[i].cast(pa.int64()).fill_null(pd.NaT.value).to_numpy()
+            periods = pd.PeriodIndex.from_ordinals(counts, freq=json.loads(about)["freq"])
+            names = pa.array(periods.astype(str).to_numpy(), pa.string(), periods.isna())
+            table = table.set_column(i, field.name, names)
+    return table
+
+
+def _period_settings(field: pa.Field) -> bytes | None:
+    if getattr(field.type, "extension_name", "") == "pandas.period":
+        return field.type.__arrow_ext_serialize__()
+    about = field.metadata or {}  # which is where the type is until pandas has registered it
+    is_period = about.get(b"ARROW:extension:name") == b"pandas.period"
+    return about[b"ARROW:extension:metadata"] if is_period else None
 
 
 def _json(column: pa.ChunkedArray) -> pa.Array:
