@@ -6,7 +6,7 @@
 
 enum {
     ISF_BLOCK = 16, /* trees whose cells are stored together, one cache line for each row */
-    ISF_AHEAD = 12  /* how many of a cell's rows are prefetched ahead */
+    ISF_AHEAD = 48  /* rows prefetched ahead: enough to cover a trip to main memory */
 };
 
 /* For a line that is read within a few dozen instructions. */

@@ -59,7 +59,10 @@ ISF_INLINE int64_t isf_total(const int32_t *cells, int width, const int32_t *tal
 ISF_INLINE void isf_compare_rows(const isf_pass *pass, isf_match match, int64_t begin, int64_t end,
                                  int64_t from, int64_t to, isf_codes *rows, int64_t *out) {
     const int n = (int)(end - begin);
-    for (int k = 0; k < n; k++) isf_shorten(isf_cells_of(pass, begin + k), rows[k]);
+    for (int k = 0; k < n; k++) {
+        ISF_PREFETCH_L1(out + pass->members[begin + k + ISF_AHEAD]);
+        isf_shorten(isf_cells_of(pass, begin + k), rows[k]);
+    }
     for (int64_t j = from; j < to; j += ISF_QUERIES) {
         const int n_queries = (int)(to - j < ISF_QUERIES ? to - j : ISF_QUERIES);
         isf_codes *queries = rows + (j < end ? j - begin : n);
@@ -100,9 +103,11 @@ ISF_INLINE void isf_count_pairs_of(const isf_pass *shared, int width, int few, i
         for (int64_t k = begin; k < end; k++)
             isf_lift(isf_cells_of(pass, k), width, base, 1, tally);
         for (int64_t j = end; j < to; j++) isf_lift(isf_cells_of(pass, j), width, base, 0, tally);
-        for (int64_t j = from; j < to; j++)
+        for (int64_t j = from; j < to; j++) {
+            ISF_PREFETCH_L1(out + pass->members[j + ISF_AHEAD]);
             out[pass->members[j]] +=
                 isf_total(isf_cells_of(pass, j), width, tally) - (int64_t)base * width;
+        }
     }
 }
 
