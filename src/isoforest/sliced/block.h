@@ -17,9 +17,11 @@
 #if defined(__GNUC__)
 typedef uint64_t word __attribute__((vector_size(VECTOR_BYTES), may_alias));
 #define UNROLL _Pragma("GCC unroll 16")
+#define UNROLL_4 _Pragma("GCC unroll 4")
 #else
 typedef uint64_t word;
 #define UNROLL
+#define UNROLL_4
 #endif
 
 enum {

@@ -46,7 +46,7 @@ TARGET ISF_NOINLINE void STAGE(push_rows)(const isf_split *split, int64_t n_spli
     const char *sets = (const char *)b->sets;
     rowset *slots = b->slots, *right = slots + 1;
     fill(slots, 1);
-    for (const isf_split *end = split + n_splits; split < end; split++, right++) {
+    UNROLL_4 for (const isf_split *end = split + n_splits; split < end; split++, right++) {
         const rowset *high = (const rowset *)(sets + split->high[has_nan]);
         const rowset *low = (const rowset *)(sets + split->low);
         rowset *here = (rowset *)((char *)slots + split->slot);
