@@ -99,3 +99,17 @@ def test_the_novelty_example_raises_few_false_alarms_and_catches_most():
     results = runpy.run_path(Path(__file__).parents[2] / "examples/novelty.py")
     assert results["false_alarms"] <= 4
     assert results["caught"] >= 16
+
+
+@pytest.mark.parametrize("shares", [[0.13], [0.07, 0.07], [0.1, 0.1], [0.08, 0.12]])
+def test_yes_no_columns_are_mostly_left_alone(rng, shares):
+    X = rng.random((3000, len(shares))) < shares
+    flags = flagged(X)
+    assert flags.mean() < 0.11
+    assert flags[X.sum(axis=1) == 2].all()
+
+
+def test_many_equal_far_rows_among_varied_ones_are_flagged(rng):
+    X = rng.normal(size=(2000, 2))
+    X[:220] = 1000
+    assert flagged(X)[:220].all()

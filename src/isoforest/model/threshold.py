@@ -31,4 +31,10 @@ def tail_threshold(scores: NDArray[np.float64]) -> float:
 
 def forest_threshold(scores: NDArray[np.float64]) -> float:
     """Return a forest's default. Its ceiling lets more than a tenth of the rows be flagged."""
-    return min(max(tail_threshold(scores), 0.5), 0.6)
+    cut, n = min(max(tail_threshold(scores), 0.5), 0.6), len(scores)
+    if 10 * np.count_nonzero(scores > cut) <= n:
+        return cut
+    # Where most rows repeat a few patterns, as in yes/no columns, no common pattern is strange.
+    levels, counts = np.unique(scores, return_counts=True)
+    common = counts >= max(n / 20, 5)
+    return max(cut, float(levels[common][-1])) if 2 * counts[common].sum() > n else cut
