@@ -49,12 +49,10 @@ def test_numbers_in_any_form(name, convert):
     assert [scorer.score_one(row) for row in rows] == fitted(name).anomaly_score(plain).tolist()
 
 
-def test_a_forest_takes_a_sparse_batch():
-    rows = np.where(X > 0.5, X, 0)
-    expected = fitted("plain").anomaly_score(rows)
-    assert_array_equal(Scorer(fitted("plain")).score(sparse.csr_array(rows)), expected)
-    with pytest.raises(ValueError, match="only a forest"):
-        Scorer(fitted("auto")).score(sparse.csr_array(rows))
+@pytest.mark.parametrize("name", ["plain", "auto"])
+def test_a_sparse_batch(name):
+    rows, scorer = np.where(X > 0.5, X, 0), Scorer(fitted(name))
+    assert_array_equal(scorer.score(sparse.csr_array(rows)), scores_of(fitted(name), rows))
 
 
 @pytest.mark.parametrize("name", NAMED)

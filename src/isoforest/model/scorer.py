@@ -101,9 +101,7 @@ class Scorer:
         width = self._model.n_features
         if type(X) is not np.ndarray or X.dtype is not _FLOAT64:
             if hasattr(X, "tocsr"):
-                if self._is_forest:
-                    return X
-                raise ValueError("only a forest takes a sparse matrix: give an array")
+                return X
             if isinstance(X, Sequence):
                 X = [self._in_order(row) for row in X] or np.empty((0, width))
             elif (columns := self._in_order(X)) is not X:
@@ -177,7 +175,6 @@ class Scorer:
         # Models build some tables on first use, under a lock. Using them now means that no request
         # waits for that, and no fork inherits the lock held.
         kernel = getattr(self._model, "kernel", None)
-        self._is_forest = kernel is not None
         self._score_one: Callable[[Any], float] = (kernel or self._model).score_one
         if self._is_table:
             self._score_one(dict.fromkeys(self._model.columns, "?"))

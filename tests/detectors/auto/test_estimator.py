@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis.extra.numpy import array_shapes, arrays
+from scipy import sparse
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from isoforest import AutoDetector
@@ -112,3 +113,20 @@ def test_both_of_a_broken_pair_are_among_the_first_three(rng):
     X[:, 9] = np.where(np.arange(3000) < 60, -0.95, 0.95) * X[:, 4] + 0.31 * X[:, 9]
     first = np.argsort(-AutoDetector(random_state=0).fit(X).explain(X[:60]))[:, :3]
     assert np.mean(np.isin(first, [4, 9]).sum(axis=1) == 2) >= 0.9
+
+
+@pytest.mark.native
+@pytest.mark.parametrize("kind", [sparse.csr_array, sparse.csc_matrix, sparse.coo_array])
+def test_a_sparse_matrix_is_its_dense_copy(rng, kind):
+    X = np.maximum(rng.normal(size=(420, 20)), 0)
+    X[:40] = 9
+    dense, found = (AutoDetector(random_state=0).fit(rows) for rows in (X, kind(X)))
+    assert (found.decision_function(kind(X)) == dense.decision_function(X)).all()
+    assert (found.explain(kind(X)) == dense.explain(X)).all()
+    assert list(found.groups_[0].rows) == list(range(40))
+
+
+def test_too_many_columns_are_refused_before_any_work():
+    for X in sparse.csr_array((1000, 10**5)), np.broadcast_to(0.0, (1000, 2**21)):
+        with pytest.raises(ValueError, match="use IsolationForest"):
+            AutoDetector().fit(X)

@@ -185,3 +185,14 @@ def test_quality_on_labelled_data(shared):
         f1 = f1_score(y, scores > detector.threshold_)
         figures.append([roc_auc_score(y, scores), average_precision_score(y, scores), f1])
     assert (np.mean(figures, axis=0) >= [0.85, 0.42, 0.28]).all()
+
+
+@pytest.mark.parametrize("law", ["lognormal", "exponential"])
+def test_new_rows_are_left_alone_after_few_wide_skewed_ones(rng, law):
+    draw = getattr(rng, law)
+    flags = [fitted(draw(size=(50, 50))).predict(draw(size=(500, 50))) == -1 for _ in range(10)]
+    assert np.mean(flags) < 0.06
+
+
+def test_many_columns_that_are_nearly_always_zero_are_left_alone(rng):
+    assert flagged(rng.random((4000, 200)) * (rng.random((4000, 200)) < 0.01)).mean() < 0.06

@@ -68,7 +68,8 @@ def _tail(
     # The next value of a flag or a count is a long step away, but only as strange as it is rare.
     beyond = values > edge
     [step] = quantiles(np.where(beyond, values - edge, np.nan), 0.5)
-    stuck = edge == shoulder
+    # That holds too where the edge is merely one of the few values off the middle.
+    stuck = (edge == shoulder) | (shoulder == middle)
     step_overshoot = np.where(stuck, _rarity(beyond.mean(axis=0) * stuck), np.inf)
     return edge, np.maximum(unit, np.minimum(step, 1) / step_overshoot)
 

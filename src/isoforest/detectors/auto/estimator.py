@@ -6,12 +6,16 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import issparse
 from sklearn.utils import check_random_state
 
+from isoforest._matrix import as_csr
 from isoforest.base import CONTAMINATION
 from isoforest.detectors.auto.fitting import fit_model
-from isoforest.model.auto import Group
+from isoforest.model.auto import MOST_FEATURES, Group
 from isoforest.saving import Savable
+
+MOST_SPARSE_FEATURES = 2**16  # since the sample and the model are dense
 
 
 class AutoDetector(Savable):
@@ -19,7 +23,8 @@ class AutoDetector(Savable):
 
     A row's score grows with its distance from ordinary rows, with each value that lies far
     beyond its column's range or is blank where blanks are rare, and with each relation between
-    columns that it breaks. The median row scores about 0. NaN and infinity are accepted.
+    columns that it breaks. The median row scores about 0. It takes NaN, infinity and
+    sparse matrices.
 
     Parameters
     ----------
@@ -54,6 +59,7 @@ class AutoDetector(Savable):
     """
 
     _takes_nan = True
+    _takes_sparse = True
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
         "contamination": CONTAMINATION,
         "n_jobs": [Integral, None],
@@ -75,6 +81,13 @@ class AutoDetector(Savable):
         """Learn what is ordinary from a sample of the rows of `X`. `y` is ignored."""
         self._validate_params()
         X = self._checked(X, reset=True)
+        most = MOST_SPARSE_FEATURES if issparse(X) else MOST_FEATURES
+        if X.shape[1] > most:
+            raise ValueError(
+                f"AutoDetector reads every cell, and takes up to {most:,} columns of such a "
+                f"matrix, not {X.shape[1]:,}: use IsolationForest"
+            )
+        X = as_csr(X) if issparse(X) else X
         seed = self.random_state
         if not isinstance(seed, Integral):
             seed = check_random_state(seed).randint(2**31 - 1)
@@ -116,5 +129,7 @@ class AutoDetector(Savable):
         for number, columns in enumerate(group_columns):
             rows = np.flatnonzero(numbers == number)
             flagged = bool(np.median(self._score(X[rows[:1000]])) > self.threshold_)
-            groups.append(Group(rows, len(rows) / len(X), columns, flagged, self.model_, number))
+            groups.append(
+                Group(rows, len(rows) / len(numbers), columns, flagged, self.model_, number)
+            )
         return sorted(groups, key=lambda group: -group.size)

@@ -20,10 +20,12 @@ MISFIT_POINTS = 2.5
 NEVER_FLAGGED, ALWAYS_FLAGGED, FLAGGED_SHARE = 2.7, 4.5, 0.045
 MARGIN = 0.01  # between a group and the threshold; wider than the spread of its members' scores
 
+# A fit to few rows for its columns suits them far better than new ones. Between these numbers of
+# rows, the threshold is also measured on rows left out.
+FEWEST_FOLDED, MOST_FOLDED, FOLDS = 20, 200, 5
 
-def fit_model(
-    X: NDArray[np.floating], rng: np.random.Generator
-) -> tuple[AutoModel, float, list[tuple[int, ...]]]:
+
+def fit_model(X: Any, rng: np.random.Generator) -> tuple[AutoModel, float, list[tuple[int, ...]]]:
     """Return a model, its default threshold, and the columns that set each of its groups apart."""
     sample = _sample(X, rng)
     centre, spread = fit_scale(sample)
@@ -34,12 +36,38 @@ def fit_model(
     flagged, held = np.zeros((2, len(sample)), bool)
     for group in groups:
         (held if group.is_large else flagged)[group.members] = True
-    rest = values[~(flagged | held)]
-    anchors, distances, usual, unit = fit_anchors(rest, clustered, rng)
-    limits, slopes, blank_points = fit_limits(values[~flagged])
-    terms, weights, tolerances = fit_relations(rest, distances)
+    loose = ~(flagged | held)
+    arrays = _fit_arrays(centre, spread, values[loose], values[~flagged], clustered, rng)
+    scores = _model(arrays).score(sample)[loose]
+    median, cut, top = np.quantile(scores, [0.5, 1 - FLAGGED_SHARE, 0.985], method="higher")
+    baseline = max(median, 0)  # in a wide table, every row earns a few points by chance
+    ceiling = ALWAYS_FLAGGED + min(50 / len(scores), 1)  # few rows show little of a long tail
+    if FEWEST_FOLDED <= len(scores) < min(MOST_FOLDED, 10 * sample.shape[1]):
+        unseen = _scores_when_left_out(sample[loose], clustered, rng)
+        cut = max(cut, np.quantile(unseen, 1 - FLAGGED_SHARE))
+    threshold = float(np.clip(cut, baseline + NEVER_FLAGGED, baseline + ceiling))
 
-    arrays = {
+    # A flagged group ranks below the very strangest of the other rows, so as not to bury them.
+    below, above = (threshold - MARGIN, threshold - MARGIN), (max(threshold, top) + MARGIN, 1e300)
+    arrays["group_centres"] = [group.centre for group in groups]
+    arrays["group_weights"] = [group.weights for group in groups]
+    arrays["group_scores"] = [below if group.is_large else above for group in groups]
+    return _model(arrays), threshold, [group.columns for group in groups]
+
+
+def _fit_arrays(
+    centre: NDArray[np.float64],
+    spread: NDArray[np.float64],
+    rest: NDArray[np.float32],
+    unflagged: NDArray[np.float32],
+    clustered: bool,
+    rng: np.random.Generator,
+) -> dict[str, Any]:
+    """Fit all but the groups, to the squashed rows in no group and those in no flagged one."""
+    anchors, distances, usual, unit = fit_anchors(rest, clustered, rng)
+    limits, slopes, blank_points = fit_limits(unflagged)
+    terms, weights, tolerances = fit_relations(rest, distances)
+    return {
         "centre": centre,
         "spread": spread,
         "anchors": anchors,
@@ -54,25 +82,27 @@ def fit_model(
         "group_weights": [],
         "group_scores": [],
     }
-    scores = _model(arrays).score(sample)[~(flagged | held)]
-    median, cut, top = np.quantile(scores, [0.5, 1 - FLAGGED_SHARE, 0.985], method="higher")
-    baseline = max(median, 0)  # in a wide table, every row earns a few points by chance
-    ceiling = ALWAYS_FLAGGED + min(50 / len(scores), 1)  # few rows show little of a long tail
-    threshold = float(np.clip(cut, baseline + NEVER_FLAGGED, baseline + ceiling))
-
-    # A flagged group ranks below the very strangest of the other rows, so as not to bury them.
-    below, above = (threshold - MARGIN, threshold - MARGIN), (max(threshold, top) + MARGIN, 1e300)
-    arrays["group_centres"] = [group.centre for group in groups]
-    arrays["group_weights"] = [group.weights for group in groups]
-    arrays["group_scores"] = [below if group.is_large else above for group in groups]
-    return _model(arrays), threshold, [group.columns for group in groups]
 
 
-def _sample(X: NDArray[np.floating], rng: np.random.Generator) -> NDArray[np.float64]:
+def _scores_when_left_out(
+    rows: NDArray[np.float64], clustered: bool, rng: np.random.Generator
+) -> NDArray[np.float64]:
+    """Return the scores that rows in random order get from models fitted without them."""
+    scores = []
+    for fold in np.array_split(np.arange(len(rows)), FOLDS):
+        others = np.delete(rows, fold, axis=0)
+        centre, spread = fit_scale(others)
+        values = _auto.squash(others, centre, spread)
+        model = _model(_fit_arrays(centre, spread, values, values, clustered, rng))
+        scores.append(model.score(rows[fold]))
+    return np.concatenate(scores)
+
+
+def _sample(X: Any, rng: np.random.Generator) -> NDArray[np.float64]:
     """Return a bounded number of rows in random order."""
     size = np.clip(MOST_CELLS // X.shape[1], FEWEST_ROWS, MOST_ROWS)
-    rows = rng.choice(len(X), min(size, len(X)), replace=False)
-    return np.ascontiguousarray(X[rows], np.float64)
+    rows = X[rng.choice(X.shape[0], min(size, X.shape[0]), replace=False)]
+    return np.ascontiguousarray(rows.toarray() if hasattr(rows, "toarray") else rows, np.float64)
 
 
 def _model(arrays: dict[str, Any]) -> AutoModel:
