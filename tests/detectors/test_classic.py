@@ -187,3 +187,29 @@ def test_a_large_table_is_not_copied(detector, rng, monkeypatch):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < X.nbytes / 2
+
+
+@each([IndependentGaussian(), *COVARIANCE])
+@pytest.mark.parametrize("shape", [(200, 50), (100, 45), (30, 10), (20, 200), (250, 50)])
+def test_few_rows_for_the_columns_raise_few_false_alarms(detector, shape, rng):
+    new = rng.normal(size=(500, shape[1]))
+    flags = [detector.fit(rng.normal(size=shape)).predict(new) == -1 for _ in range(4)]
+    assert np.mean(flags) < 0.06
+
+
+@each([IndependentGaussian(), *COVARIANCE])
+@pytest.mark.parametrize("shape", [(200, 50), (100, 45), (40, 10)])
+def test_the_wider_cut_of_few_rows_still_flags_a_wild_one(detector, shape, rng):
+    X = rng.normal(size=shape)
+    X[3] *= 20
+    assert detector.fit_predict(X)[3] == -1
+
+
+@each(NUMERIC)
+@pytest.mark.parametrize("shape", [(300, 21), (15, 40)])
+def test_neither_layout_nor_batch_size_changes_a_bit(detector, shape, rng):
+    X = rng.normal(10, 1, shape)
+    expected = detector.fit(X).anomaly_score(X)
+    by_columns = np.asfortranarray(X)
+    assert_array_equal(detector.fit(by_columns).anomaly_score(by_columns), expected)
+    assert_array_equal([detector.anomaly_score([row])[0] for row in X[:15]], expected[:15])

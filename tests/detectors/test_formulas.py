@@ -133,3 +133,9 @@ def test_pca_keeps_the_fewest_components_that_explain_a_share(share, tables):
     explained = detector.explained_variance_ / 4
     assert explained[:-1].sum() < share <= explained.sum()
     assert_allclose(detector.threshold_, tail(detector.anomaly_score(X)))
+
+
+@pytest.mark.parametrize("n_columns", [1, 2, 5, 30, 100])
+def test_ten_rows_to_a_column_keep_the_chi_square_cut(n_columns, rng):
+    detector = Mahalanobis().fit(rng.normal(size=(10 * n_columns, n_columns)))
+    assert_allclose(detector.threshold_**2, stats.chi2.ppf(0.999, n_columns))

@@ -34,8 +34,9 @@ def test_a_feature_of_no_importance_is_never_among_the_top():
         lambda signal: np.array(["low", "middle", "high"])[np.digitize(signal, [-1, 1])],
         lambda signal: pd.Series(np.where(signal > 0, "y", "n"), dtype="string").mask(signal > 2),
         lambda signal: np.where(signal > 2, NAN, signal),
+        lambda signal: np.where(signal > 0, "Severe", "None"),
     ],
-    ids=["quantity", "yes/no", "classes", "classes with blanks", "quantity with blanks"],
+    ids=["quantity", "yes/no", "classes", "blank classes", "blank quantity", "a class named None"],
 )
 def test_boosted_trees_find_the_features_that_matter(target, rng):
     X = rng.normal(size=(400, 6))

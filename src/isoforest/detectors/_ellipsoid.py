@@ -1,15 +1,26 @@
 """The principal axes of standardised data, and distances measured along them."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.stats import chi2
+from scipy.stats import f as fisher
 
-from isoforest.detectors._scaling import Floats, Scaling, blocks, by_block, squared_norms
+from isoforest.detectors._scaling import (
+    Floats,
+    Scaling,
+    blocks,
+    by_block,
+    row_products,
+    squared_norms,
+)
 
 # The share of normal data that lies inside the default cut.
 COVERAGE = 0.999
+# The share of new normal rows that must lie inside it, however few the training rows.
+NEW_COVERAGE = 0.98
 # No axis is taken to be thinner than this, in standard deviations.
 _THINNEST = 1e-9
 
@@ -17,6 +28,26 @@ _THINNEST = 1e-9
 def chi_square_cut(dimensions: float) -> float:
     """Return the squared distance that holds `COVERAGE` of a standard normal distribution."""
     return float(chi2.ppf(COVERAGE, max(dimensions, 1)))
+
+
+def new_cut_of_independent(n_rows: int, n_columns: int) -> float:
+    """Return the sum of squared standard scores that holds `NEW_COVERAGE` of new normal rows."""
+    # Each score has Student's law. A scaled chi-square matches their sum's mean and variance.
+    freedom = max(n_columns * (n_rows - 5) / max(n_rows - 2, 1), 1)
+    mean = n_columns * (n_rows + 1) / max(n_rows - 3, 1)
+    return mean / freedom * float(chi2.ppf(NEW_COVERAGE, freedom))
+
+
+def widened(cut: float, wanted: float, training: Callable[[], Floats]) -> float:
+    """Raise `cut` towards `wanted`, stopping short of the first `training` score above it.
+
+    A fit suits its own rows better than new ones, so few rows want a wider cut. But a training
+    row's own pull on the fit bounds its score, and the wider cut could let the wildest through.
+    """
+    if wanted <= cut:
+        return cut
+    scores = training()
+    return max(cut, min(wanted, float(scores[scores > cut].min(initial=np.inf)) * (1 - 1e-9)))
 
 
 class Ellipsoid:
@@ -79,10 +110,11 @@ class Ellipsoid:
 
         def measure(block: NDArray[Any]) -> Floats:
             Z = self.scaling.z_scores(block)
-            along = Z @ axes.T
-            total = along**2 @ (1 / variances) + squared_norms(Z[:, ~varies])
+            along = row_products(Z, axes.T)
+            total = squared_norms(along / np.sqrt(variances)) + squared_norms(Z[:, ~varies])
             if self.wide:
-                total += squared_norms((Z - along @ axes)[:, varies]) / max(rest, _THINNEST**2)
+                left = Z - row_products(along, axes)
+                total += squared_norms(left[:, varies]) / max(rest, _THINNEST**2)
             return total
 
         return by_block(measure, X)
@@ -98,6 +130,18 @@ class Ellipsoid:
         squared_correlations = np.sum(self.variances**2) - d * (d - 1) / n
         freedom = d**2 / max(squared_correlations, d)
         return (n + 1) / max(n - 3, 1) * d / freedom * chi_square_cut(freedom)
+
+    @property
+    def new_cut(self) -> float:
+        """The squared distance that holds `NEW_COVERAGE` of new normal rows, by Hotelling's law."""
+        if self.wide or not self.rank:
+            return self.cut
+        n, d = self._n_rows, self.rank
+        return (n + 1) * d / (n - d) * float(fisher.ppf(NEW_COVERAGE, d, n - d))
+
+    def default_cut(self, X: NDArray[Any]) -> float:
+        """Return `cut`, widened if the rows `X` that were fitted are few for their columns."""
+        return widened(self.cut, self.new_cut, lambda: self.squared_distances(X))
 
     @property
     def log_normalizer(self) -> float:

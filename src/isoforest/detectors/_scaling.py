@@ -14,10 +14,13 @@ _BLOCK_CELLS = 1 << 19
 
 
 def blocks(X: NDArray[Any], width: int | None = None) -> Iterator[NDArray[Any]]:
-    """Yield `X` a few megabytes at a time, for work that takes `width` numbers a row."""
+    """Yield `X` a few megabytes at a time, for work that takes `width` numbers a row.
+
+    Blocks are in row order, so that sums over them round alike whatever the layout of `X`.
+    """
     step = max(_BLOCK_CELLS // (width or max(X.shape[1], 1)), 1)
     for start in range(0, len(X), step):
-        yield X[start : start + step]
+        yield np.ascontiguousarray(X[start : start + step])
 
 
 def by_block(work: Callable[[Any], Floats], X: NDArray[Any], width: int | None = None) -> Floats:
@@ -27,7 +30,13 @@ def by_block(work: Callable[[Any], Floats], X: NDArray[Any], width: int | None =
 
 def squared_norms(Z: Floats) -> Floats:
     """Return the sum of squares of each row."""
+    Z = np.ascontiguousarray(Z)
     return np.einsum("ij,ij->i", Z, Z)
+
+
+def row_products(Z: Floats, matrix: Floats) -> Floats:
+    """Return `Z @ matrix`, a row at a time: a matrix product rounds a row by its place in `Z`."""
+    return (Z[:, None] @ matrix)[:, 0]
 
 
 def wild_cells(X: NDArray[Any]) -> NDArray[np.bool_]:
@@ -86,7 +95,7 @@ class Scaling:
     def z_scores(self, X: NDArray[Any]) -> Floats:
         """Return how many standard deviations each value lies above its column's mean."""
         with np.errstate(over="ignore"):
-            Z = X / self._unit
+            Z = np.divide(X, self._unit, order="C")
             Z -= self._centre
             Z /= self._spread
         constant = Z[:, ~self.varies]

@@ -7,7 +7,12 @@ from sklearn.metrics import precision_recall_curve
 from sklearn.utils.validation import column_or_1d
 
 from isoforest.base import CONTAMINATION, Detector
-from isoforest.detectors._ellipsoid import Ellipsoid, chi_square_cut
+from isoforest.detectors._ellipsoid import (
+    Ellipsoid,
+    chi_square_cut,
+    new_cut_of_independent,
+    widened,
+)
 from isoforest.detectors._scaling import Floats, Scaling, by_block, squared_norms
 
 
@@ -84,14 +89,18 @@ class IndependentGaussian(_Density):
         X = self._checked(X, reset=True)
         self._scaling = Scaling(X)
         self.mean_, self.std_ = self._scaling.mean, self._scaling.std
-        n_varying = self._scaling.varies.sum()
+        n_varying = int(self._scaling.varies.sum())
         self._log_normalizer = self._scaling.log_volume + n_varying * np.log(2 * np.pi) / 2
-        self._set_threshold(X, self._log_normalizer + chi_square_cut(n_varying) / 2)
+        wanted = new_cut_of_independent(len(X), n_varying)
+        cut = widened(chi_square_cut(n_varying), wanted, lambda: self._squares(X))
+        self._set_threshold(X, self._log_normalizer + cut / 2)
         return self
 
+    def _squares(self, X: Any) -> Floats:
+        return by_block(lambda block: squared_norms(self._scaling.z_scores(block)), X)
+
     def _score(self, X: Any) -> Floats:
-        squares = by_block(lambda block: squared_norms(self._scaling.z_scores(block)), X)
-        return self._log_normalizer + squares / 2
+        return self._log_normalizer + self._squares(X) / 2
 
 
 class MultivariateGaussian(_Density):
@@ -129,7 +138,7 @@ class MultivariateGaussian(_Density):
         X = self._checked(X, reset=True)
         self._ellipsoid = Ellipsoid(X)
         self.mean_ = self._ellipsoid.scaling.mean
-        self._set_threshold(X, self._ellipsoid.log_normalizer + self._ellipsoid.cut / 2)
+        self._set_threshold(X, self._ellipsoid.log_normalizer + self._ellipsoid.default_cut(X) / 2)
         return self
 
     def _score(self, X: Any) -> Floats:

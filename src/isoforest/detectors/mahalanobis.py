@@ -19,7 +19,8 @@ class Mahalanobis(Detector):
     """Flag rows far from the mean, given how the features vary together.
 
     The score is the Mahalanobis distance. By default a row is flagged when its squared distance
-    is above the 99.9% point of chi-square, at the covariance's rank.
+    is above the 99.9% point of chi-square, at the covariance's rank. Few rows for the columns
+    widen that cut.
 
     Parameters
     ----------
@@ -62,9 +63,10 @@ class Mahalanobis(Detector):
         """
         self._validate_params()
         X = self._checked(X, reset=True)
-        self._ellipsoid = Ellipsoid(_central_rows(X) if self.robust else X)
+        fitted = _central_rows(X) if self.robust else X
+        self._ellipsoid = Ellipsoid(fitted)
         self.mean_, self.rank_ = self._ellipsoid.scaling.mean, self._ellipsoid.rank
-        self._set_threshold(X, np.sqrt(self._ellipsoid.cut))
+        self._set_threshold(X, np.sqrt(self._ellipsoid.default_cut(fitted)))
         return self
 
     def _score(self, X: Any) -> Floats:
@@ -92,7 +94,8 @@ def _central_rows(X: NDArray[Any]) -> NDArray[Any]:
     half = min(halves, key=lambda ellipsoid: (ellipsoid.rank, ellipsoid.log_normalizer))
     # The tightest half understates the spread of normal data, by a factor that its median tells.
     squares = half.squared_distances(X[:, continuous])
-    return X[squares <= half.cut * np.median(squares) / chi2.median(max(half.rank, 1))]
+    cut = max(half.cut, half.new_cut)
+    return X[squares <= cut * np.median(squares) / chi2.median(max(half.rank, 1))]
 
 
 def _tighten(X: NDArray[Any], distances: Floats) -> Ellipsoid:

@@ -12,6 +12,7 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils._param_validation import Interval
 from sklearn.utils.validation import check_consistent_length, column_or_1d
 
+from isoforest._cells import is_missing
 from isoforest.base import CONTAMINATION, Detector
 from isoforest.detectors._scaling import Floats
 
@@ -130,8 +131,7 @@ def _boosted_importances(X: NDArray[Any], y: Any, random: np.random.RandomState)
     """Return each feature's share of what boosted trees gain in predicting `y`."""
     y = column_or_1d(y)
     check_consistent_length(X, y)
-    # As text, since None, NaN and pandas' NA have no test in common.
-    known = np.flatnonzero(~np.isin(y.astype(str), ["None", "nan", "<NA>", "NaT"]))
+    known = np.flatnonzero([not is_missing(label) for label in y.tolist()])
     rows = random.permutation(known)[:_SAMPLE_ROWS]
     y = np.array(y[rows].tolist())
     classes, counts = np.unique(y, return_counts=True)

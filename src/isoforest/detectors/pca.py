@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.utils._param_validation import Interval, RealNotInt
 
 from isoforest.base import CONTAMINATION, Detector
-from isoforest.detectors._ellipsoid import Ellipsoid
+from isoforest.detectors._ellipsoid import Ellipsoid, widened
 from isoforest.detectors._scaling import Floats, by_block, squared_norms
 from isoforest.model.threshold import tail_threshold
 
@@ -70,9 +70,10 @@ class PCAOutliers(Detector):
         self.n_components_ = self._count_components()
         self.components_ = ellipsoid.axes[: self.n_components_]
         self.explained_variance_ = ellipsoid.variances[: self.n_components_]
-        cut = tail_threshold(self._score(X))
-        if ellipsoid.wide or not ellipsoid.rank:  # New rows score above such training rows.
-            cut = max(cut, ellipsoid.cut)
+        scores = self._score(X)
+        cut = tail_threshold(scores)
+        if ellipsoid.new_cut >= ellipsoid.cut:  # New rows score above so few training rows.
+            cut = max(cut, widened(ellipsoid.cut, ellipsoid.new_cut, lambda: scores))
         self._set_threshold(X, cut)
         return self
 
