@@ -6,6 +6,7 @@ import pytest
 from numpy.testing import assert_array_equal
 from sklearn.exceptions import NotFittedError
 
+from isoforest import IsolationForest
 from isoforest.base import Detector
 
 VALUES = [3.0, 9.0, 1.0, 9.0, 5.0]
@@ -62,3 +63,9 @@ def test_mistakes_are_named():
         detector.top(COLUMN, -1)
     with pytest.raises(ValueError, match="between 0 and 1"):
         detector.drop_top(COLUMN, 5)
+
+
+def test_dates_beside_numbers_are_named():
+    frame = pd.DataFrame({"amount": [1.0, 2.0], "day": pd.date_range("2024-01-01", periods=2)})
+    with pytest.raises(ValueError, match="dates or durations"):
+        IsolationForest().fit(frame)

@@ -14,11 +14,8 @@ import numpy as np
 
 from isoforest._cells import is_missing
 
-from isoforest._matrix cimport address, isf_matrix
+from isoforest._matrix cimport address, isf_matrix, isf_single_row
 from isoforest._score cimport Kernel
-
-cdef extern from "isoforest/matrix.h":
-    isf_matrix isf_single_row(const double* row, int64_t n_columns)
 
 cdef object ndarray = np.ndarray
 

@@ -173,15 +173,20 @@ class Detector(OutlierMixin, BaseEstimator):
             check_is_fitted(self, "threshold_")
         if isinstance(X, np.ma.MaskedArray):
             X = np.ma.filled(X.astype(np.float64), np.nan)
-        with np.errstate(invalid="ignore"):  # it sums X to find NaN, which huge values overflow
-            return validate_data(
-                self,
-                X,
-                reset=reset,
-                dtype=FLOATS,
-                accept_sparse=("csr", "csc") if self._takes_sparse else False,
-                ensure_all_finite=not self._takes_nan,
-            )
+        try:
+            with np.errstate(invalid="ignore"):  # it sums X to find NaN, which huge values overflow
+                return validate_data(
+                    self,
+                    X,
+                    reset=reset,
+                    dtype=FLOATS,
+                    accept_sparse=("csr", "csc") if self._takes_sparse else False,
+                    ensure_all_finite=not self._takes_nan,
+                )
+        except np.exceptions.DTypePromotionError:
+            raise ValueError(
+                "X has dates or durations beside its numbers: convert them, or use isoforest.detect"
+            ) from None
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

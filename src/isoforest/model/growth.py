@@ -36,7 +36,7 @@ class Draws:
     ----------
     n_rows, n_samples : int
         Each tree draws `n_samples` of `n_rows` rows, with replacement if `bootstrap`.
-    pool : int32 array
+    pool : range
         The features to draw from.
     n_features : int
         How many of them each tree may use.

@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from isoforest._cells import is_missing
+
 MAX_ROWS = 2**31 - 1
 
 
@@ -103,7 +105,7 @@ def encode_labels(y: Any, n_rows: int) -> tuple[NDArray[Any], NDArray[np.intp]]:
     labels = labels.ravel()
     if labels.dtype != object:
         return np.unique(labels, return_inverse=True)
-    present = [label for label in dict.fromkeys(labels) if not _is_missing(label)]
+    present = [label for label in dict.fromkeys(labels) if not is_missing(label)]
     try:
         present = sorted(present)
     except TypeError:
@@ -111,9 +113,3 @@ def encode_labels(y: Any, n_rows: int) -> tuple[NDArray[Any], NDArray[np.intp]]:
     positions = {label: position for position, label in enumerate(present)}
     codes = np.fromiter((positions.get(label, len(present)) for label in labels), np.intp)
     return np.fromiter([*present, None], object)[: codes.max() + 1], codes
-
-
-def _is_missing(label: Any) -> bool:
-    """Say whether a label is None, or unequal to itself as NaN, NaT and pandas.NA are."""
-    same = label == label
-    return label is None or not (isinstance(same, bool | np.bool_) and same)
