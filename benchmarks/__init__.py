@@ -1,0 +1,1 @@
+"""Scripts that measure speed and quality. The tests borrow their generated tables."""
