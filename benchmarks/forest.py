@@ -4,17 +4,20 @@ Every forest has 100 trees and one thread unless a row says otherwise, and is ca
 public API. YDF and isotree join in if they are installed.
 """
 
+import os
 import sys
 from collections.abc import Callable, Iterator
 from functools import partial
 from importlib.util import find_spec
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 from harness import best_time, duration, in_turns, print_machine, print_table, ratio, run_measured
 from scipy import sparse
 
 from isoforest import IsolationForest
+from isoforest._cpu import AVAILABLE
 from isoforest._threads import thread_count
 
 ROWS, SINGLE_ROWS = 100_000, 50
@@ -96,6 +99,19 @@ def speed() -> None:
     print_table(["job", "isoforest", *PEERS], rows())
 
 
+def kernels() -> None:
+    def row(width: int) -> list[str]:
+        X, calls = normal(width), []
+        for kernel in AVAILABLE:
+            with patch.dict(os.environ, ISOFOREST_KERNEL=kernel):  # a fit settles its kernel
+                calls.append(scoring(fit_ours, X))
+        *ours, read, theirs = in_turns([*calls, X.max, scoring(fit_sklearn, X)], rounds=3)
+        cells = (f"{duration(t / ROWS)} ({ratio(theirs, t)})" for t in ours)
+        return [f"{width:,}", *cells, duration(read / ROWS)]
+
+    print_table(["columns", *AVAILABLE, "reading the row once"], map(row, (10, 100, 1000)))
+
+
 def data() -> None:
     g, X = np.random.default_rng(1), normal(10)
     kinds = {
@@ -166,6 +182,6 @@ def explain() -> None:
 
 if __name__ == "__main__":
     print_machine()
-    parts = {part.__name__: part for part in (speed, data, scaling, memory, explain)}
+    parts = {part.__name__: part for part in (speed, kernels, data, scaling, memory, explain)}
     for name in sys.argv[1:] or parts:
         parts[name]()
