@@ -1,4 +1,6 @@
 import ast
+import doctest
+import inspect
 from importlib import import_module
 from pathlib import Path
 
@@ -23,3 +25,9 @@ def test_the_stub_has_the_names_that_load_lazily():
 def test_an_unknown_name_is_an_attribute_error():
     with pytest.raises(AttributeError, match="no attribute 'IForest'"):
         _ = isoforest.IForest
+
+
+@pytest.mark.parametrize("name", ["AutoDetector", "IsolationForest"])
+def test_docstring_examples(name):
+    failed, attempted = doctest.testmod(inspect.getmodule(getattr(isoforest, name)))
+    assert attempted > 0 == failed
