@@ -3,6 +3,7 @@
 . "$(dirname "$0")/common.sh"
 
 need qemu-x86_64-static qemu-user-static
+need valgrind valgrind
 uv build --quiet --sdist --out-dir "$scratch"
 cd "$scratch"
 
@@ -33,5 +34,6 @@ export PYTHONPATH=$scratch/later
 
 echo "--- The same scores on processors without AVX-512, and without AVX"
 "$later" "$root/ci/same_scores.py" record .
-qemu-x86_64-static -cpu max,-avx512f "$later" "$root/ci/same_scores.py" compare . avx2
+# Valgrind's processor stops at AVX2. qemu 7.2 gets some AVX2 code wrong, NumPy's argsort included.
+valgrind --quiet --tool=none "$later" "$root/ci/same_scores.py" compare . avx2
 qemu-x86_64-static -cpu Nehalem "$later" "$root/ci/same_scores.py" compare . portable
