@@ -1,5 +1,6 @@
 """The interface that every detector shares."""
 
+from collections.abc import Callable
 from numbers import Integral, Real
 from typing import Any, ClassVar
 
@@ -142,12 +143,12 @@ class Detector(OutlierMixin, BaseEstimator):
         """Return a new array with the anomaly score of each row of a matrix from `_checked`."""
         raise NotImplementedError
 
-    def _set_threshold(self, X: Any, default: float) -> None:
-        """Use `default`, unless `contamination` asks for a share of the training rows `X`."""
+    def _set_threshold(self, default: float, training: Callable[[], NDArray[np.float64]]) -> None:
+        """Use `default`, unless `contamination` asks for a share of the `training` scores."""
         if isinstance(self.contamination, str):
             self.threshold_ = float(default)
         else:
-            self.threshold_ = contamination_threshold(self._score(X), self.contamination)
+            self.threshold_ = contamination_threshold(training(), self.contamination)
 
     def _checked(self, X: Any, *, reset: bool = False) -> Any:
         """Return `X` as a float32 or float64 matrix, copied only if it has another type.

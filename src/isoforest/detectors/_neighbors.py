@@ -8,7 +8,6 @@ from sklearn.neighbors import NearestNeighbors
 
 from isoforest.base import Detector
 from isoforest.detectors._scaling import LARGEST_Z, Floats, Scaling, blocks, wild_cells
-from isoforest.model.threshold import contamination_threshold
 
 
 class Neighborhood(NamedTuple):
@@ -85,10 +84,7 @@ class NeighborDetector(Detector):
     def _keep_scores(self, scores: Floats, default: float) -> None:
         """Keep the training rows' scores, and set the threshold."""
         self.outlier_scores_ = scores
-        share = self.contamination
-        self.threshold_ = (
-            default if isinstance(share, str) else contamination_threshold(scores, share)
-        )
+        self._set_threshold(default, lambda: scores)
 
     def _scaled(self, X: NDArray[Any]) -> Floats:
         if self._scaling:

@@ -58,7 +58,8 @@ class ChiSquare(Detector):
                 f"{features[mean <= 0].tolist()}: leave them out, or use IndependentGaussian"
             )
         self.mean_ = mean
-        self._set_threshold(X, tail_threshold(self._score(X)))
+        scores = self._score(X)
+        self._set_threshold(tail_threshold(scores), lambda: scores)
         return self
 
     def _score(self, X: Any) -> Floats:

@@ -93,7 +93,7 @@ class IndependentGaussian(_Density):
         self._log_normalizer = self._scaling.log_volume + n_varying * np.log(2 * np.pi) / 2
         wanted = new_cut_of_independent(len(X), n_varying)
         cut = widened(chi_square_cut(n_varying), wanted, lambda: self._squares(X))
-        self._set_threshold(X, self._log_normalizer + cut / 2)
+        self._set_threshold(self._log_normalizer + cut / 2, lambda: self._score(X))
         return self
 
     def _squares(self, X: Any) -> Floats:
@@ -138,7 +138,8 @@ class MultivariateGaussian(_Density):
         X = self._checked(X, reset=True)
         self._ellipsoid = Ellipsoid(X)
         self.mean_ = self._ellipsoid.scaling.mean
-        self._set_threshold(X, self._ellipsoid.log_normalizer + self._ellipsoid.default_cut(X) / 2)
+        cut = self._ellipsoid.default_cut(X)
+        self._set_threshold(self._ellipsoid.log_normalizer + cut / 2, lambda: self._score(X))
         return self
 
     def _score(self, X: Any) -> Floats:

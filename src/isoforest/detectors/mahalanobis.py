@@ -66,7 +66,7 @@ class Mahalanobis(Detector):
         fitted = _central_rows(X) if self.robust else X
         self._ellipsoid = Ellipsoid(fitted)
         self.mean_, self.rank_ = self._ellipsoid.scaling.mean, self._ellipsoid.rank
-        self._set_threshold(X, np.sqrt(self._ellipsoid.default_cut(fitted)))
+        self._set_threshold(np.sqrt(self._ellipsoid.default_cut(fitted)), lambda: self._score(X))
         return self
 
     def _score(self, X: Any) -> Floats:

@@ -98,7 +98,7 @@ class MissingImportant(Detector):
             raise ValueError("no feature has a positive importance")
         self.feature_importances_ = importances
         self.important_features_ = top[importances[top] > 0]
-        self._set_threshold(X, 0.5)
+        self._set_threshold(0.5, lambda: self._score(X))
         return self
 
     def fit_predict(self, X: Any, y: Any = None) -> NDArray[np.int64]:

@@ -74,7 +74,7 @@ class PCAOutliers(Detector):
         cut = tail_threshold(scores)
         if ellipsoid.new_cut >= ellipsoid.cut:  # New rows score above so few training rows.
             cut = max(cut, widened(ellipsoid.cut, ellipsoid.new_cut, lambda: scores))
-        self._set_threshold(X, cut)
+        self._set_threshold(cut, lambda: scores)
         return self
 
     def reconstruction_error(self, X: Any) -> Floats:

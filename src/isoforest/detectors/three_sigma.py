@@ -55,7 +55,7 @@ class ThreeSigma(Detector):
         X = self._checked(X, reset=True)
         self._scaling = Scaling(X)
         self.mean_, self.std_ = self._scaling.mean, self._scaling.std
-        self._set_threshold(X, self.k)
+        self._set_threshold(self.k, lambda: self._score(X))
         return self
 
     def explain(self, X: Any) -> Floats:

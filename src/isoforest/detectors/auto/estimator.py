@@ -92,7 +92,7 @@ class AutoDetector(Savable):
         if not isinstance(seed, Integral):
             seed = check_random_state(seed).randint(2**31 - 1)
         self.model_, threshold, group_columns = fit_model(X, np.random.default_rng(seed))
-        self._set_threshold(X, threshold)
+        self._set_threshold(threshold, lambda: self._score(X))
         self.groups_ = self._describe_groups(X, group_columns) if group_columns else []
         for group in self.groups_:
             if not group.flagged:
