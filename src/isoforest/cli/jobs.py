@@ -22,7 +22,7 @@ from isoforest.detection import Scan, Scored, fit_table, sample_size, score_batc
 from isoforest.detection.fitting import FEWEST_ROWS
 from isoforest.detection.scoring import score_batches
 from isoforest.model.file import read_file, refusing, write_file
-from isoforest.model.kinds import TABLE
+from isoforest.model.kinds import TABLE, fitted_from_state
 from isoforest.model.table import TableModel
 from isoforest.report import write_page
 from isoforest.tables.edges import Completed
@@ -63,20 +63,21 @@ def detect(reading: Reading, fitting: Fitting, writing: Writing) -> int:
 def score(model_path: Path, reading: Reading, writing: Writing) -> int:
     """Score every row with a saved model. Return the number of outliers."""
     check_paths([model_path, reading.file], writing)
-    windows = read_file(model_path)[1].get("windows")
+    kind, state = read_file(model_path)
     with refusing(model_path):
+        fitted, windows = fitted_from_state(kind, state), state.get("windows")
         plan = Plan.from_state(windows) if windows else None
     if reading.is_stream:
         if plan:
             complain("note", f"each line must be a window; for events, add {options_for(plan)}")
-        return _score_stdin(wrap_detector(model_path), reading, writing)
+        return _score_stdin(wrap_detector(fitted), reading, writing)
     with opened(reading) as table:
         are_windows = {"events", "gap_mean"} <= {*table.columns} and not reading.time
         if plan and not are_windows:
             rows = rows_as_planned(table, reading, plan)
         else:
             rows = rows_as_asked(table, reading)
-        model = wrap_detector(model_path, rows.source.columns)
+        model = wrap_detector(fitted, rows.source.columns)
         first, batches = first_and_all(rows.source)
         first = first.rename(renames(model.columns, first.columns))
         columns, notes = respell(model.encoding.columns, first)

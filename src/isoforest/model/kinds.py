@@ -30,6 +30,8 @@ class Fitted(NamedTuple):
 
 def fitted_of(source: Any) -> Fitted:
     """Return the scoring part of a model file, a fitted estimator or a table model."""
+    if isinstance(source, Fitted):
+        return source
     if isinstance(source, str | os.PathLike):
         kind, state = read_file(source)
         with refusing(source):
