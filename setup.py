@@ -9,7 +9,7 @@ from setuptools import Extension, setup
 
 PACKAGE = Path("src/isoforest")
 INCLUDE = PACKAGE / "include"
-C_SOURCES = {"_score": sorted(PACKAGE.glob("sliced/*.c"))}
+C_SOURCES = {"_score": sorted(PACKAGE.glob("_native/sliced/*.c"))}
 
 # ISOFOREST_BUILD chooses among these, for GCC and Clang.
 BUILDS = {
@@ -41,7 +41,7 @@ else:
 
 extensions = [
     Extension(
-        f"isoforest.{source.stem}",
+        ".".join(source.relative_to("src").with_suffix("").parts),
         [path.as_posix() for path in (source, *C_SOURCES.get(source.stem, ()))],
         include_dirs=[INCLUDE.as_posix()],
         depends=sorted(header.as_posix() for header in PACKAGE.rglob("*.h")),
@@ -50,7 +50,7 @@ extensions = [
         extra_link_args=LINK_FLAGS,
         py_limited_api=True,
     )
-    for source in sorted(PACKAGE.glob("*.pyx"))
+    for source in sorted(PACKAGE.rglob("*.pyx"))
 ]
 
 setup(

@@ -17,7 +17,7 @@ from harness import best_time, duration, in_turns, print_machine, print_table, r
 from scipy import sparse
 
 from isoforest import IsolationForest
-from isoforest._cpu import AVAILABLE
+from isoforest._native._cpu import AVAILABLE
 from isoforest._threads import thread_count
 
 ROWS, SINGLE_ROWS = 100_000, 50

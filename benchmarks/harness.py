@@ -69,6 +69,6 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
 
 def print_machine() -> None:
     """Print what the figures were measured on."""
-    from isoforest._cpu import KERNELS, kernel_level
+    from isoforest._native._cpu import KERNELS, kernel_level
 
     print(f"{platform.machine()}, {os.cpu_count()} cores, {KERNELS[kernel_level()]} kernels")

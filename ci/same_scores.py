@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 import isoforest
-from isoforest._cpu import AVAILABLE
+from isoforest._native._cpu import AVAILABLE
 
 FORESTS = {
     "random": {},

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from isoforest._cells import NumberReader, TimeReader
+from isoforest._native._cells import NumberReader, TimeReader
 
 pytestmark = pytest.mark.native
 MOMENT = datetime(2024, 3, 4, 15, 6, 7, tzinfo=UTC).timestamp()

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import isoforest
-from isoforest._cpu import AVAILABLE
+from isoforest._native._cpu import AVAILABLE
 
 
 def shown(capsys):
@@ -47,7 +47,7 @@ def test_the_available_kernels_are_those_that_linux_reports():
 
 def test_every_header_that_is_named_is_in_the_include_folder():
     include = Path(isoforest.get_include())
-    files = [*include.parent.glob("*.pxd"), *include.rglob("*.h")]
+    files = [*include.parent.rglob("*.pxd"), *include.rglob("*.h")]
     named = {name for f in files for name in re.findall(r'"(isoforest/\w+\.h)"', f.read_text())}
     assert "isoforest/walk.h" in named
     assert [name for name in named if not (include / name).is_file()] == []

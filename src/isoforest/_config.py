@@ -5,7 +5,7 @@ import platform
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 
-from isoforest._cpu import AVAILABLE, KERNELS, kernel_level
+from isoforest._native._cpu import AVAILABLE, KERNELS, kernel_level
 
 _PACKAGE = Path(__file__).parent
 

@@ -1,7 +1,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from isoforest._proximity_rows import Tiles
+from isoforest._native._proximity_rows import Tiles
 
 def dense(
     tiles: Tiles, queries: NDArray[np.intp], floor: float, out: NDArray[np.float32]

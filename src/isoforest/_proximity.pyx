@@ -2,7 +2,7 @@
 
 from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 
-from isoforest._proximity_rows cimport TILE, Row, Tiles
+from isoforest._native._proximity_rows cimport TILE, Row, Tiles
 
 import numpy as np
 

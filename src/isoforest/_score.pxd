@@ -2,7 +2,7 @@
 
 from libc.stdint cimport int64_t
 
-from isoforest._layout cimport SlicedTables, WalkTables, isf_sliced_kernel
+from isoforest._native._layout cimport SlicedTables, WalkTables, isf_sliced_kernel
 from isoforest._matrix cimport isf_matrix
 
 

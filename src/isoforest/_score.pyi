@@ -3,9 +3,9 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from isoforest._layout import WalkTables
 from isoforest._matrix import Matrix
-from isoforest._nodes import Nodes
+from isoforest._native._layout import WalkTables
+from isoforest._native._nodes import Nodes
 
 class Kernel:
     walk: WalkTables

@@ -7,9 +7,9 @@ import os
 
 import numpy as np
 
-from isoforest._cpu import kernel_level
+from isoforest._native._cpu import kernel_level
 
-from isoforest._layout cimport (
+from isoforest._native._layout cimport (
     ISF_BLOCK,
     ISF_WALK_GROUP,
     isf_score_of,
@@ -18,7 +18,7 @@ from isoforest._layout cimport (
     isf_walk_sum,
 )
 from isoforest._matrix cimport Matrix, address, checked_address, isf_single_row
-from isoforest._nodes cimport Nodes
+from isoforest._native._nodes cimport Nodes
 
 cdef object ndarray = np.ndarray
 cdef object empty = np.empty

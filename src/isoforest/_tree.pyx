@@ -21,7 +21,7 @@ from isoforest._matrix cimport (
     isf_stored,
     isf_value,
 )
-from isoforest._random cimport below, open_stream, uniform
+from isoforest._native._random cimport below, open_stream, uniform
 
 cdef extern from "isoforest/cpu.h" nogil:
     void ISF_PREFETCH(const void* address)

@@ -13,9 +13,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 from isoforest import IsolationForest
-from isoforest._cpu import AVAILABLE
-from isoforest._layout import SlicedTables
 from isoforest._matrix import Matrix
+from isoforest._native._cpu import AVAILABLE
+from isoforest._native._layout import SlicedTables
 from isoforest._score import Kernel
 from tests.forest import reference
 

@@ -5,7 +5,8 @@ from functools import cache
 import numpy as np
 import pytest
 
-from isoforest import AutoDetector, _auto
+from isoforest import AutoDetector
+from isoforest._native import _auto
 from isoforest.model.auto import AutoModel, layout
 
 pytestmark = [pytest.mark.native, pytest.mark.filterwarnings("ignore:.*form a tight group")]

@@ -9,7 +9,7 @@ from numpy.testing import assert_array_equal
 from scipy import sparse
 
 from isoforest import AutoDetector, IsolationForest, export_c
-from isoforest._cpu import AVAILABLE
+from isoforest._native._cpu import AVAILABLE
 from tests.model.fitted import fitted, probe_rows, scores_of, training_rows
 
 WARNINGS = ["-Wall", "-Wextra", "-Wpedantic", "-Wshadow", "-Werror"]

@@ -83,7 +83,7 @@ def test_one_changed_bit(path):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"version": 2}, "version 2.*upgrade"),
+        ({"version": 3}, "version 3.*upgrade"),
         ({"kind": "detect"}, "'detect'.*upgrade"),
         ({"format": "other"}, "not an isoforest model"),
         ({"state": [{"$array": "model/cut.npy"}] * 2}, "damaged"),

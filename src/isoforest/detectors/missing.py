@@ -12,7 +12,7 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils._param_validation import Interval
 from sklearn.utils.validation import check_consistent_length, column_or_1d
 
-from isoforest._cells import is_missing
+from isoforest._native._cells import is_missing
 from isoforest.base import CONTAMINATION, Detector
 from isoforest.detectors._scaling import Floats
 

@@ -8,8 +8,8 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils._param_validation import Interval, RealNotInt, StrOptions
 
-from isoforest._draw import draw_distinct
 from isoforest._matrix import as_csr
+from isoforest._native._draw import draw_distinct
 from isoforest.base import CONTAMINATION
 from isoforest.forest._sampling import feature_count, rows_with_weight, sample_size, seed_from
 from isoforest.forest.fitted import FittedForest

@@ -7,8 +7,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from isoforest import _auto
 from isoforest._matrix import Matrix
+from isoforest._native import _auto
 from isoforest._threads import run_chunks
 
 CHUNK_CELLS = 400_000  # a few milliseconds of work

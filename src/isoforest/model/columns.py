@@ -9,7 +9,7 @@ from unicodedata import normalize
 import numpy as np
 from numpy.typing import NDArray
 
-from isoforest._cells import NumberReader, Reader, TimeReader, is_missing
+from isoforest._native._cells import NumberReader, Reader, TimeReader, is_missing
 
 YES_OR_NO = (("true", "yes", "y", "t", "1"), ("false", "no", "n", "f", "0"))
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from isoforest._checks import Checker
+from isoforest._native._checks import Checker
 from isoforest.model.checks import NONE, NOTABLE, SLOTS, Check, Lookup, Range
 from isoforest.model.columns import COLUMN_TYPES, CategoryColumn, Column, cell_reader, read_cells
 

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from isoforest._files import atomic_path
 
-FORMAT, VERSION = "isoforest", 1
+FORMAT, VERSION = "isoforest", 2
 DOCUMENT = "model.json"
 MAX_FILE_BYTES = 8 * 2**30
 MAX_DOCUMENT_BYTES = 64 * 2**20
@@ -45,7 +45,7 @@ def write_file(path: PathName, kind: str, state: dict[str, Any]) -> None:
 
 
 def read_file(path: PathName) -> tuple[str, dict[str, Any]]:
-    """Return the kind and the state that `write_file` was given. The arrays are read-only."""
+    """Return what `write_file` was given, in today's format. The arrays are read-only."""
     with open(os.fspath(path), "rb") as file, refusing(path):  # noqa: PTH123
         if file.read(4) != b"PK\x03\x04":
             raise ValueError("it is not a file that `save` wrote (a pickle is never opened)")
@@ -105,10 +105,10 @@ def _read_archive(archive: ZipFile) -> tuple[str, dict[str, Any]]:
     content = json.loads(archive.read(DOCUMENT))
     if content["format"] != FORMAT:
         raise ValueError("it is not an isoforest model")
-    if content["version"] != VERSION:
+    if content["version"] not in range(1, VERSION + 1):
         raise ValueError(
-            f"it has format version {content['version']!r}, and this isoforest reads version "
-            f"{VERSION}: upgrade isoforest"
+            f"it has format version {content['version']!r}, and this isoforest reads versions up "
+            f"to {VERSION}: upgrade isoforest"
         )
     unread = set(archive.namelist())
 
@@ -122,7 +122,12 @@ def _read_archive(archive: ZipFile) -> tuple[str, dict[str, Any]]:
         unread.remove(value[_ARRAY])  # so that one array cannot be made to fill the memory
         return _view_array(archive.read(value[_ARRAY]))
 
-    return content["kind"], restore(content["state"])
+    kind, state = content["kind"], restore(content["state"])
+    if content["version"] == 1:
+        from isoforest.model.migrations import from_version_1
+
+        state = from_version_1(kind, state)
+    return kind, state
 
 
 def _view_array(data: bytes) -> NDArray[Any]:

@@ -8,10 +8,10 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from isoforest import _paths
-from isoforest._blame import add_blame
 from isoforest._matrix import Features, Matrix
-from isoforest._nodes import Nodes
+from isoforest._native import _paths
+from isoforest._native._blame import add_blame
+from isoforest._native._nodes import Nodes
 from isoforest._score import Kernel
 from isoforest._threads import Progress, run_chunks
 

@@ -7,8 +7,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from isoforest._draw import draw_distinct, draw_uniform
 from isoforest._matrix import Matrix
+from isoforest._native._draw import draw_distinct, draw_uniform
 from isoforest._threads import Progress, run_chunks, thread_count
 from isoforest._tree import Grower
 from isoforest.model.forest import NODE_ARRAYS, Forest, Projections

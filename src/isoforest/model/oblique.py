@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from isoforest._draw import draw_distinct, draw_uniform
+from isoforest._native._draw import draw_distinct, draw_uniform
 from isoforest.model.forest import Projections
 from isoforest.model.growth import Stream
 

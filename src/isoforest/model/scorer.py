@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from isoforest._cells import is_missing
+from isoforest._native._cells import is_missing
 from isoforest.model.kinds import Fitted, fitted_of
 
 _FLOAT64, _FLOAT32 = np.dtype(np.float64), np.dtype(np.float32)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from isoforest._cells import is_missing
+from isoforest._native._cells import is_missing
 
 MAX_ROWS = 2**31 - 1
 

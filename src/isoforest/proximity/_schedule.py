@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from isoforest._proximity_cells import Cells
+from isoforest._native._proximity_cells import Cells
 from isoforest._threads import run_chunks
 
 T = TypeVar("T")

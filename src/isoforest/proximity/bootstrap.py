@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from isoforest._proximity_cells import Cells
+from isoforest._native._proximity_cells import Cells
 from isoforest._threads import run_chunks
 from isoforest.proximity._inputs import as_floor, as_inbag, join
 from isoforest.proximity._memory import require_memory

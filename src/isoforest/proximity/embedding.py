@@ -7,9 +7,9 @@ from functools import partial
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from isoforest import _proximity_pairs
-from isoforest._proximity_cells import Cells
-from isoforest._proximity_pairs import VECTORS
+from isoforest._native import _proximity_pairs
+from isoforest._native._proximity_cells import Cells
+from isoforest._native._proximity_pairs import VECTORS
 from isoforest.proximity._inputs import as_count, as_leaves
 from isoforest.proximity._memory import free_memory, require_memory
 from isoforest.proximity._schedule import by_likeness

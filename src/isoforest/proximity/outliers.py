@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from isoforest import _proximity, _proximity_pairs
-from isoforest._proximity_cells import Cells
-from isoforest._proximity_pairs import VECTORS
-from isoforest._proximity_rows import TILE_ROWS, Tiles, large_cells
+from isoforest import _proximity
+from isoforest._native import _proximity_pairs
+from isoforest._native._proximity_cells import Cells
+from isoforest._native._proximity_pairs import VECTORS
+from isoforest._native._proximity_rows import TILE_ROWS, Tiles, large_cells
 from isoforest.proximity._inputs import as_inbag, as_leaves, encode_labels
 from isoforest.proximity._schedule import Rows, by_likeness, run_queries
 

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from isoforest import _proximity
-from isoforest._proximity_cells import Cells
-from isoforest._proximity_rows import TILE_ROWS, Tiles
+from isoforest._native._proximity_cells import Cells
+from isoforest._native._proximity_rows import TILE_ROWS, Tiles
 from isoforest.proximity._inputs import as_count, as_floor, as_inbag, join
 from isoforest.proximity._memory import require_memory
 from isoforest.proximity._schedule import reference_first, run_queries

@@ -8,7 +8,7 @@ from itertools import combinations
 import numpy as np
 from numpy.typing import NDArray
 
-from isoforest._checks import lookup_codes
+from isoforest._native._checks import lookup_codes
 from isoforest.model.checks import DAY, NOTABLE, SLOTS, Check, Lookup, Range
 from isoforest.model.columns import CategoryColumn, Column
 from isoforest.model.encoding import Encoding, count_codes

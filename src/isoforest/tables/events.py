@@ -9,7 +9,7 @@ import narwhals as nw
 import numpy as np
 from numpy.typing import NDArray
 
-from isoforest._cells import is_missing
+from isoforest._native._cells import is_missing
 from isoforest.model.columns import COLUMN_TYPES, Column, NumberColumn, TimeColumn, category_key
 from isoforest.tables.meaning import learn_columns
 from isoforest.tables.overlap import map_two_at_once

@@ -10,7 +10,7 @@ import narwhals as nw
 import numpy as np
 from numpy.typing import NDArray
 
-from isoforest._cells import is_missing, unit_of
+from isoforest._native._cells import is_missing, unit_of
 from isoforest.model.checks import DAY
 from isoforest.model.columns import Column, NumberColumn, TimeColumn, cell_reader
 from isoforest.tables.source import Frame

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from isoforest._checks import squash
+from isoforest._native._checks import squash
 from isoforest.model.checks import NONE, Range, Tail
 from isoforest.tables.rarity import SEARCH_ROWS, surprise_of_few
 

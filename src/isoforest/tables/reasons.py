@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from isoforest._checks import lookup_codes, squash
+from isoforest._native._checks import lookup_codes, squash
 from isoforest.model.checks import NONE, Check, Lookup, Range
 from isoforest.model.columns import CategoryColumn, NumberColumn
 from isoforest.model.encoding import Encoded, Encoding

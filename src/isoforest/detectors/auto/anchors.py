@@ -7,7 +7,7 @@ small cluster of anomalies is absent from most sets, and so cannot vouch for its
 import numpy as np
 from numpy.typing import NDArray
 
-from isoforest import _auto
+from isoforest._native import _auto
 from isoforest.detectors.auto.columns import LARGEST_ORDINARY, NORMAL_SPREAD
 
 ORDINARY_SHARE = 0.85

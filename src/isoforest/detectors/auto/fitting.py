@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from isoforest import _auto
+from isoforest._native import _auto
 from isoforest.detectors.auto.anchors import fit_anchors
 from isoforest.detectors.auto.columns import fit_limits, fit_scale
 from isoforest.detectors.auto.groups import find_groups

@@ -7,7 +7,7 @@ has a relation of its own, which notices a stray value that many other columns w
 import numpy as np
 from numpy.typing import NDArray
 
-from isoforest._auto import TERMS
+from isoforest._native._auto import TERMS
 from isoforest.detectors.auto.columns import LARGEST_ORDINARY, NORMAL_SPREAD, quantiles
 
 BLOCK = 1024  # relations are sought among this many neighbouring columns

@@ -5,7 +5,7 @@ from libc.stdint cimport int32_t, int64_t
 import numpy as np
 
 from isoforest._matrix cimport Matrix, checked_address, isf_matrix, isf_value
-from isoforest._nodes cimport Nodes
+from isoforest._native._nodes cimport Nodes
 
 cdef enum:
     GROUP = 8  # trees followed side by side, so that their cache misses overlap

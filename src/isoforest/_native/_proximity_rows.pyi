@@ -1,7 +1,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from isoforest._proximity_cells import Cells
+from isoforest._native._proximity_cells import Cells
 
 TILE_ROWS: int
 

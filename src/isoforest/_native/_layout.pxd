@@ -1,7 +1,7 @@
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
 
 from isoforest._matrix cimport isf_features, isf_matrix
-from isoforest._nodes cimport Nodes
+from isoforest._native._nodes cimport Nodes
 
 
 cdef extern from "isoforest/walk.h" nogil:

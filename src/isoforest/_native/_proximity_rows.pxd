@@ -1,7 +1,7 @@
 cimport cython
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 
-from isoforest._proximity_cells cimport Cells
+from isoforest._native._proximity_cells cimport Cells
 
 cdef extern from "isoforest/leaf_tiles.h" nogil:
     enum:

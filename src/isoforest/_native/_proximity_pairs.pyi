@@ -1,7 +1,7 @@
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from isoforest._proximity_cells import Cells
+from isoforest._native._proximity_cells import Cells
 
 VECTORS: int
 

@@ -10,12 +10,12 @@ cimport cython
 from libc.stdint cimport int32_t, uint8_t, uint32_t
 from libc.string cimport memchr, memset
 
-from isoforest._proximity_cells cimport BLOCK, Cells
+from isoforest._native._proximity_cells cimport BLOCK, Cells
 
 import numpy as np
 
-from isoforest._cpu import kernel_level
-from isoforest._proximity_cells import aligned_zeros
+from isoforest._native._cpu import kernel_level
+from isoforest._native._proximity_cells import aligned_zeros
 from isoforest._threads import run_chunks
 
 TILE_ROWS = TILE

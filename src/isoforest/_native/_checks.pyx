@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from isoforest._cpu import kernel_level
+from isoforest._native._cpu import kernel_level
 
 from cpython.mem cimport PyMem_Calloc, PyMem_Free
 

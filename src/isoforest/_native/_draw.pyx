@@ -5,7 +5,7 @@ from libc.stdint cimport int64_t, uint8_t, uint64_t
 import numpy as np
 
 from isoforest._matrix cimport address
-from isoforest._random cimport below, open_stream, uniform
+from isoforest._native._random cimport below, open_stream, uniform
 
 
 def draw_uniform(uint64_t seed, uint64_t purpose, trees, int64_t k):

@@ -7,7 +7,7 @@ from isoforest._matrix cimport Matrix, address, isf_matrix
 
 import numpy as np
 
-from isoforest._cpu import kernel_level
+from isoforest._native._cpu import kernel_level
 
 cdef extern from "isoforest/auto_batch.h" nogil:
     enum:

@@ -1,7 +1,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from isoforest._nodes import Nodes
+from isoforest._native._nodes import Nodes
 
 class WalkTables:
     axis: NDArray[np.int32]

@@ -5,7 +5,7 @@ from libc.stdint cimport int32_t, int64_t, uint64_t
 
 import numpy as np
 
-from isoforest._layout cimport ISF_WALK_GROUP, WalkTables, isf_step, isf_walk, isf_walk_load
+from isoforest._native._layout cimport ISF_WALK_GROUP, WalkTables, isf_step, isf_walk, isf_walk_load
 from isoforest._matrix cimport (
     Matrix,
     address,

@@ -12,7 +12,7 @@ from libc.string cimport memcpy
 
 import numpy as np
 
-from isoforest._cells import is_missing
+from isoforest._native._cells import is_missing
 
 from isoforest._matrix cimport address, isf_matrix, isf_single_row
 from isoforest._score cimport Kernel

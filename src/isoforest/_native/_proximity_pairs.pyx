@@ -6,12 +6,12 @@ The index must have no rows left out.
 
 from libc.stdint cimport int32_t, int64_t
 
-from isoforest._proximity_cells cimport BLOCK, Cells
+from isoforest._native._proximity_cells cimport BLOCK, Cells
 
 import numpy as np
 
-from isoforest._cpu import kernel_level
-from isoforest._proximity_cells import aligned_zeros
+from isoforest._native._cpu import kernel_level
+from isoforest._native._proximity_cells import aligned_zeros
 from isoforest._threads import run_chunks, thread_count
 
 cdef extern from "isoforest/leaf_pairs.h" nogil:
