@@ -68,6 +68,10 @@ class AutoModel:
         """Return each feature's share of each row's score, or zeros where that is negative."""
         return self._run(X, _auto.EXPLAIN, n_jobs)
 
+    def explain_one(self, row: ArrayLike) -> NDArray[np.float64]:
+        """Return `explain` of one row."""
+        return self.explain(np.asarray(row, np.float64)[None])[0]
+
     def group_of(self, X: Any, n_jobs: int | None = None) -> NDArray[np.intp]:
         """Return the number of the tight group that holds each row, or -1."""
         return self._run(X, _auto.GROUP, n_jobs).astype(np.intp)

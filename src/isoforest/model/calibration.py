@@ -34,6 +34,11 @@ class Calibration:
         """Return the score that an ordinary row exceeds with this chance."""
         return self.share_threshold(p_value)
 
+    def default_threshold(self) -> float:
+        """Return the score above which a row is too strange to be one of the ordinary tail."""
+        median, high = self.share_threshold(0.5), self.share_threshold(0.1)
+        return max(median + 3.0, high + 1.6 * (high - median))
+
     def share_threshold(self, share: float) -> float:
         """Return the score that this share of the fitted rows exceeded, outliers included."""
         return float(np.interp(-share, -self.shares, self.scores))

@@ -91,7 +91,8 @@ class AutoDetector(Savable):
         seed = self.random_state
         if not isinstance(seed, Integral):
             seed = check_random_state(seed).randint(2**31 - 1)
-        self.model_, threshold, group_columns = fit_model(X, np.random.default_rng(seed))
+        fit = fit_model(X, np.random.default_rng(seed))
+        self.model_, threshold, group_columns, self.calibration_ = fit
         self._set_threshold(threshold, lambda: self._score(X))
         self.groups_ = self._describe_groups(X, group_columns) if group_columns else []
         for group in self.groups_:

@@ -1,6 +1,6 @@
 """Fits each part of an AutoModel on a sample of rows, and chooses the default threshold."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +11,7 @@ from isoforest.detectors.auto.columns import fit_limits, fit_scale
 from isoforest.detectors.auto.groups import find_groups
 from isoforest.detectors.auto.relations import fit_relations
 from isoforest.model.auto import AutoModel, layout
+from isoforest.model.calibration import Calibration
 
 MOST_ROWS, FEWEST_ROWS, MOST_CELLS = 16_384, 256, 2**22
 MISFIT_POINTS = 2.5
@@ -25,16 +26,23 @@ MARGIN = 0.01  # between a group and the threshold; wider than the spread of its
 FEWEST_FOLDED, MOST_FOLDED, FOLDS = 20, 200, 5
 
 
-def fit_model(X: Any, rng: np.random.Generator) -> tuple[AutoModel, float, list[tuple[int, ...]]]:
-    """Return a model, its default threshold, and the columns that set each of its groups apart."""
+class Fit(NamedTuple):
+    model: AutoModel
+    threshold: float  # the default
+    group_columns: list[tuple[int, ...]]  # those that set each of the model's groups apart
+    calibration: Calibration
+
+
+def fit_model(X: Any, rng: np.random.Generator, *, groups: bool = True) -> Fit:
+    """Fit a sample of the rows of a matrix. With `groups`, first search it for tight groups."""
     sample = _sample(X, rng)
     centre, spread = fit_scale(sample)
     values = _auto.squash(sample, centre, spread)
 
     # Tight groups would make each other look ordinary, so the rest is learned without them.
-    groups, clustered = find_groups(np.nan_to_num(values))
+    found, clustered = find_groups(np.nan_to_num(values)) if groups else ([], False)
     flagged, held = np.zeros((2, len(sample)), bool)
-    for group in groups:
+    for group in found:
         (held if group.is_large else flagged)[group.members] = True
     loose = ~(flagged | held)
     arrays = _fit_arrays(centre, spread, values[loose], values[~flagged], clustered, rng)
@@ -49,10 +57,12 @@ def fit_model(X: Any, rng: np.random.Generator) -> tuple[AutoModel, float, list[
 
     # A flagged group ranks below the very strangest of the other rows, so as not to bury them.
     below, above = (threshold - MARGIN, threshold - MARGIN), (max(threshold, top) + MARGIN, 1e300)
-    arrays["group_centres"] = [group.centre for group in groups]
-    arrays["group_weights"] = [group.weights for group in groups]
-    arrays["group_scores"] = [below if group.is_large else above for group in groups]
-    return _model(arrays), threshold, [group.columns for group in groups]
+    arrays["group_centres"] = [group.centre for group in found]
+    arrays["group_weights"] = [group.weights for group in found]
+    arrays["group_scores"] = [below if group.is_large else above for group in found]
+    model = _model(arrays)
+    calibration = Calibration.fit(model.score(sample))
+    return Fit(model, threshold, [group.columns for group in found], calibration)
 
 
 def _fit_arrays(

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
+from isoforest._native import _auto
 from isoforest.detectors.auto.clusters import (
     LARGE_SHARE,
     Cluster,
@@ -18,7 +19,7 @@ from isoforest.detectors.auto.clusters import (
     reach,
     spread,
 )
-from isoforest.detectors.auto.columns import NORMAL_SPREAD
+from isoforest.detectors.auto.columns import NORMAL_SPREAD, fit_scale
 
 MOST_ROWS, MOST_COLUMNS, MOST_CELLS = 1024, 512, 2**17  # that are searched
 MOST_COLUMN_GROUPS = 2
@@ -29,6 +30,14 @@ FEWEST_LEVELS = 10  # a column with fewer distinct values is a code or a small c
 # it must be more remote; and it is measured before squashing, which narrows what is far out.
 REMOTENESS, WIDTH = 1.55, (0.75, 0.9)
 COLUMN_REMOTENESS, COLUMN_WIDTH = (1.8, 2.3), (1.3, 0.75)
+
+
+def group_members(X: NDArray[np.floating], rng: np.random.Generator) -> list[NDArray[np.bool_]]:
+    """Return which rows of a matrix, which may hold NaN, are in each of its tight groups."""
+    order = rng.permutation(len(X))
+    rows = np.ascontiguousarray(X[order], np.float64)
+    groups, _ = find_groups(np.nan_to_num(_auto.squash(rows, *fit_scale(rows))))
+    return [group.members[np.argsort(order)] for group in groups]
 
 
 def find_groups(rows: NDArray[np.float32]) -> tuple[list[Cluster], bool]:
