@@ -8,10 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, OutlierMixin
 from sklearn.utils import Tags, _safe_indexing, indexable
-from sklearn.utils._param_validation import Interval, StrOptions
+from sklearn.utils._param_validation import Interval, RealNotInt, StrOptions
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from isoforest.model.threshold import contamination_threshold
+
+# scikit-learn has no public way to state a parameter's range, so estimators take its private names
+# from here.
+__all__ = ["CONTAMINATION", "FLOATS", "Detector", "Interval", "RealNotInt", "StrOptions"]
 
 FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
 CONTAMINATION = [StrOptions({"auto"}), Interval(Real, 0, 0.5, closed="both")]

@@ -3,9 +3,11 @@
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 from sklearn.utils.validation import check_is_fitted
 
 from isoforest.base import Detector
+from isoforest.model.calibration import Calibration
 from isoforest.model.file import PathName, write_file
 from isoforest.model.kinds import KINDS, Fitted
 
@@ -15,10 +17,52 @@ _TWISTER_WORDS = 624
 class Savable(Detector):
     """A detector that scores with `model_` alone, and is listed in `model.kinds.KINDS`.
 
-    A subclass gives `_to_state` and `_restore` for whatever else it has learned.
+    A subclass sets `calibration_` in `fit`, and gives `_to_state` and `_restore` for whatever else
+    it has learned.
     """
 
     model_: Any
+    _calibration: Calibration | NDArray[np.float64] | None = None
+
+    @property
+    def calibration_(self) -> Calibration | None:
+        """How the training scores were spread, or None if the model does not know.
+
+        It may be set to a sample's scores, which are then summarised on first use.
+        """
+        check_is_fitted(self, "threshold_")
+        if isinstance(self._calibration, np.ndarray):
+            self._calibration = Calibration.fit(self._calibration)
+        return self._calibration
+
+    @calibration_.setter
+    def calibration_(self, source: Calibration | NDArray[np.float64] | None) -> None:
+        self._calibration = source
+
+    def p_values(self, X: Any) -> NDArray[np.float64]:
+        """Return the chance that an ordinary row scores at least as high as each row.
+
+        Parameters
+        ----------
+        X : array or data frame of shape (n_rows, n_features)
+            The rows to score, with the columns that `fit` saw.
+
+        Returns
+        -------
+        array of shape (n_rows,)
+            Lower is stranger.
+
+        Raises
+        ------
+        ValueError
+            If the model came from scikit-learn or from a file of format version 1.
+        """
+        if (calibration := self.calibration_) is None:
+            raise ValueError(
+                "p-values need the training scores, which a model from scikit-learn or from a "
+                "file of format version 1 does not hold: fit it again"
+            )
+        return calibration.p_values(self.anomaly_score(X))
 
     def save(self, path: PathName) -> None:
         """Write the fitted estimator to a file, for `isoforest.load` or `isoforest.Scorer`.
@@ -46,6 +90,7 @@ class Savable(Detector):
             "threshold": float(self.threshold_),
             "columns": None if names is None else list(names),
             "model": self.model_.to_state(),
+            "calibration": None if self.calibration_ is None else self.calibration_.to_state(),
         }
         write_file(path, kind, state | self._to_state())
 
@@ -61,6 +106,8 @@ class Savable(Detector):
         estimator.n_features_in_ = fitted.model.n_features
         if fitted.columns:
             estimator.feature_names_in_ = np.array(fitted.columns, object)
+        if state["calibration"] is not None:
+            estimator.calibration_ = Calibration.from_state(state["calibration"])
         estimator._restore(state)
         return estimator
 

@@ -6,19 +6,19 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy import sparse
-from sklearn.utils._param_validation import Interval, RealNotInt, StrOptions
 
 from isoforest._matrix import as_csr
 from isoforest._native._draw import draw_distinct
-from isoforest.base import CONTAMINATION
+from isoforest.base import CONTAMINATION, Interval, RealNotInt, StrOptions
 from isoforest.forest._sampling import feature_count, rows_with_weight, sample_size, seed_from
 from isoforest.forest.fitted import FittedForest
+from isoforest.model.calibration import Calibration
 from isoforest.model.forest import Forest, Projections
 from isoforest.model.growth import Draws, Stream, grow_forest
 from isoforest.model.oblique import draw_projections
 from isoforest.model.threshold import contamination_threshold, forest_threshold
 
-_SURVEY_ROWS = 1024  # sampled to set the automatic threshold and to scale oblique splits
+_SURVEY_ROWS = 1024  # sampled for the automatic threshold, p-values and oblique splits' scales
 
 
 class IsolationForest(FittedForest):
@@ -65,6 +65,8 @@ class IsolationForest(FittedForest):
         The trees, as flat arrays.
     threshold_ : float
         Rows whose `anomaly_score` is above this are outliers. `offset_` is its negative.
+    calibration_ : Calibration
+        How the training scores were spread, from which `p_values` follow.
     n_features_in_ : int
         The number of columns.
     feature_names_in_ : array of str
@@ -178,12 +180,13 @@ class IsolationForest(FittedForest):
             if not grown:
                 self.__dict__.pop("_sklearn_trees", None)
 
-        if self.threshold is not None:
-            self.threshold_ = float(self.threshold)
-        elif isinstance(self.contamination, str):
-            self.threshold_ = forest_threshold(self.model_.score(sample))
+        if self.threshold is not None or isinstance(self.contamination, str):
+            self.calibration_ = scores = self.model_.score(sample)
+            given = self.threshold
+            self.threshold_ = forest_threshold(scores) if given is None else float(given)
         else:
             scores = self._score(X) if kept is None else self._score(X)[kept]
+            self.calibration_ = Calibration.fit(scores)
             self.threshold_ = contamination_threshold(scores, self.contamination)
         return self
 
