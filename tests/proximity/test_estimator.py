@@ -117,3 +117,30 @@ def test_mistakes_name_their_cause():
         ProximityOutliers(prefit=True).fit(X, y)
     with pytest.raises(ValueError, match="bootstrap=True"):
         ProximityOutliers(RandomForestClassifier(2, bootstrap=False), oob=True).fit(X, y)
+    for nothing in np.empty((0, 3)), pd.DataFrame({"a": []}), []:
+        with pytest.raises(ValueError, match="at least one row"):
+            ProximityOutliers().fit(nothing, [])
+
+
+def test_many_classes_take_no_more_memory_and_wrong_labels_are_still_found(rng):
+    truth = np.arange(1500) % 100
+    rows = rng.normal(0, 5, (100, 4))[truth] + rng.normal(0, 0.3, (1500, 4))
+    labels = np.r_[truth[:20] + 30, truth[20:]]
+    found = ProximityOutliers(random_state=0).fit(rows, labels)
+    assert all(tree.tree_.value[0].size <= 32 for tree in found.forest_)
+    assert np.sum(np.argsort(-found.outlier_scores_)[:20] < 20) >= 16
+    assert np.sum(found.closest_class_[:20] == truth[:20]) >= 19
+
+
+@pytest.mark.parametrize("size", [1, 2, 3, 5])
+def test_a_tiny_class_is_strange_if_scattered_and_not_if_it_keeps_together(size, rng):
+    rows = np.r_[rng.normal(size=(200, 3)), rng.normal(6, 1, (200, 3)), rng.normal(-9, 0.1, (3, 3))]
+    labels = np.repeat(["a", "b", "rare"], [200, 200, 3])
+    slips = [0, 200, 1, 201, 2][:size]
+    labels[slips] = "slip"
+    found = ProximityOutliers(random_state=0)
+    flags = found.fit_predict(rows, labels)
+    assert set(np.argsort(-found.outlier_scores_)[: size + 2]) >= set(slips)
+    assert size > 2 or (flags[slips] == -1).all()
+    assert (flags[-3:] == 1).all()
+    assert_array_equal(found.anomaly_score(rows, labels), found.outlier_scores_)

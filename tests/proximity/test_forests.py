@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.sparse import csr_matrix
@@ -104,3 +105,41 @@ def test_boosters_of_other_libraries(library, layout):
 def test_other_models_are_refused(model):
     with pytest.raises(ValueError, match="not a fitted forest"):
         proximity.leaves_of(model, X)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "sklearn.ensemble.GradientBoostingClassifier",
+        "sklearn.ensemble.HistGradientBoostingClassifier",
+        "sklearn.ensemble.AdaBoostClassifier",
+        "sklearn.ensemble.RandomForestClassifier",
+        "sklearn.ensemble.IsolationForest",
+        "isoforest.IsolationForest",
+        "lightgbm.LGBMClassifier",
+        "xgboost.XGBClassifier",
+    ],
+)
+@pytest.mark.parametrize("library", ["pandas", "polars"])
+def test_columns_in_another_order_are_refused(name, library):
+    module, _, kind = name.rpartition(".")
+    forest = getattr(pytest.importorskip(module), kind)()
+    size = "max_iter" if "Hist" in kind else "n_estimators"
+    columns = dict(zip(["sepal length", "b", "c", "d"], X.T, strict=True))
+    frame = pytest.importorskip(library).DataFrame(columns)
+    found = ProximityOutliers(forest.set_params(**{size: 2})).fit(frame, y)
+    assert_array_equal(found.anomaly_score(frame, y), found.outlier_scores_)
+    swapped = frame[["sepal length", "c", "b", "d"]]
+    with pytest.raises(ValueError, match="same order"):
+        found.closest_class(swapped)
+    for model in found.forest_, getattr(found.forest_, "booster_", found.forest_):
+        with pytest.raises(ValueError, match="column 1 is 'c'"):
+            proximity.leaves_of(model, swapped)
+
+
+@pytest.mark.filterwarnings("ignore:X has feature names")
+def test_the_order_is_kept_for_a_forest_that_was_fitted_without_names():
+    frame = pd.DataFrame(X, columns=list("abcd"))
+    found = ProximityOutliers(ensemble.RandomForestClassifier(2).fit(X, y), prefit=True)
+    with pytest.raises(ValueError, match="same order"):
+        found.fit(frame, y).closest_class(frame[list("dcba")])

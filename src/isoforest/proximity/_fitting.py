@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import issparse
 from sklearn.base import BaseEstimator, TransformerMixin, clone
-from sklearn.ensemble import RandomForestClassifier
+from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.validation import validate_data
 
@@ -14,6 +14,9 @@ from isoforest.forest import IsolationForest
 from isoforest.proximity.forests import is_from
 
 _LEAF_ROWS = 20
+# A classifier keeps a number for each class in each node. Past this many classes, a regressor
+# learns a random signature of each class instead, whose distances stand in for those between them.
+_MOST_CLASSES, _SIGNATURE = 32, 16
 _SURVEY_ROWS = 1000
 _TREE_RESOLUTION = 1e-7  # scikit-learn's trees take closer values than this for equal
 
@@ -25,10 +28,18 @@ def fit_default(X: Any, classes: NDArray[Any], codes: NDArray[np.intp], **settin
     # Fully grown trees cut every hard row off by itself, and a wrong label then looks no stranger
     # than they do.
     leaf = min(max(len(codes) // (4 * len(classes)), 1), _LEAF_ROWS)
-    forest = RandomForestClassifier(min_samples_leaf=leaf, **settings)
+    if len(classes) <= _MOST_CLASSES:
+        forest = RandomForestClassifier(min_samples_leaf=leaf, **settings)
+        return _fit_ranked(forest, X, target_for(forest, classes, codes))
+    signatures = np.random.default_rng(0).choice([-1.0, 1.0], (len(classes), _SIGNATURE))
+    forest = RandomForestRegressor(min_samples_leaf=leaf, max_features="sqrt", **settings)
+    return _fit_ranked(forest, X, signatures[codes])
+
+
+def _fit_ranked(forest: Any, X: Any, y: Any) -> Any:
     if not issparse(X) and Ranks().fit(X).values_:
         forest = make_pipeline(Ranks(), forest)
-    return forest.fit(X, target_for(forest, classes, codes))
+    return forest.fit(X, y)
 
 
 def fit_clone(forest: Any, X: Any, y: Any, random_state: Any) -> Any:

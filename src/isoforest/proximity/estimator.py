@@ -7,18 +7,19 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils import get_tags
 from sklearn.utils._param_validation import Interval
-from sklearn.utils.validation import _num_samples, check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from isoforest.base import CONTAMINATION, Detector
 from isoforest.model.threshold import contamination_threshold, tail_threshold
 from isoforest.proximity._fitting import fit_clone, fit_default, target_for
 from isoforest.proximity._inputs import as_inbag, encode_labels, stack
-from isoforest.proximity.bootstrap import inbag_counts
-from isoforest.proximity.forests import leaves_of
+from isoforest.proximity.bootstrap import draw_counts
+from isoforest.proximity.forests import column_names, innermost, leaves_of
 from isoforest.proximity.outliers import class_scales, closest_codes, raw_scores
 
 _CUT = 10.0
 _MANY_CLASSES = 100
+_FEW_ROWS = 5  # a class of no more has no median and MAD to go by
 
 
 class ProximityOutliers(Detector):
@@ -28,9 +29,9 @@ class ProximityOutliers(Detector):
     ----------
     forest : estimator, optional
         Any forest that `proximity.leaves_of` takes. The default is scikit-learn's
-        `RandomForestClassifier` with leaves of at least 20 rows (fewer for small data), or
-        without labels `isoforest.IsolationForest`. With a regressor, `y` is its target, and all
-        rows are one class.
+        `RandomForestClassifier` with leaves of at least 20 rows (fewer for small data), a
+        like regressor for over 32 classes, or without labels `isoforest.IsolationForest`. With a
+        regressor of your own, `y` is its target, and all rows are one class.
     prefit : bool, default=False
         Use `forest` as it is, instead of fitting a clone of it.
     oob : bool, default=False
@@ -112,7 +113,9 @@ class ProximityOutliers(Detector):
         self
         """
         self._validate_params()
-        n = _num_samples(X)
+        shape = X.shape if hasattr(X, "shape") else np.asarray(X, object).shape
+        if not (n := shape[0] if shape else 0):
+            raise ValueError(f"X has the shape {shape}, but a forest needs at least one row")
         tagged = hasattr(self.forest, "__sklearn_tags__")  # a bare booster is not
         kind = get_tags(self.forest).estimator_type if tagged else None
         if y is None and kind in ("classifier", "regressor") and not self.prefit:
@@ -126,7 +129,7 @@ class ProximityOutliers(Detector):
             )
         forest = self._fitted_forest(X, y if regression else None, classes, codes)
         leaves = leaves_of(forest, X)
-        drawn = as_inbag(inbag_counts(forest, n), leaves.shape) != 0 if self.oob else None
+        drawn = as_inbag(draw_counts(forest, n), leaves.shape) != 0 if self.oob else None
         raw = raw_scores(leaves, codes, n, drawn, self.n_jobs)
         closest = closest_codes(leaves, codes, self.n_jobs)
 
@@ -134,8 +137,8 @@ class ProximityOutliers(Detector):
         self.forest_, self.leaves_, self._drawn = forest, leaves, drawn
         self.classes_, self._codes = classes, codes
         self.labels_, self.closest_class_ = classes[codes], classes[closest]
-        self._centers, self._scales = class_scales(raw, codes, self.mad_scale)
-        self.outlier_scores_ = (raw - self._centers[codes]) / self._scales[codes]
+        self._fit_scales(raw)
+        self.outlier_scores_ = self._standardized(raw, codes)
         self.threshold_ = self._threshold(raw, closest)
         return self
 
@@ -171,7 +174,7 @@ class ProximityOutliers(Detector):
         else:
             codes = self._known_codes(y, len(ids) - n)
         raw = raw_scores(ids, np.concatenate([self._codes, codes]), n, self._drawn, self.n_jobs)
-        return (raw - self._centers[codes]) / self._scales[codes]
+        return self._standardized(raw, codes)
 
     def closest_class(self, X: Any) -> NDArray[Any]:
         """Return the class to whose training rows each new row's proximities add up highest.
@@ -209,6 +212,24 @@ class ProximityOutliers(Detector):
             target = target_for(self.forest, classes, codes)
         return fit_clone(self.forest, X, target, self.random_state)
 
+    def _fit_scales(self, raw: NDArray[np.float64]) -> None:
+        """Find each class's median and MAD. A tiny class takes those of the usual row's class."""
+        self._centers, self._scales = class_scales(raw, self._codes, self.mad_scale)
+        sizes = np.bincount(self._codes)
+        self._growth = np.ones(len(sizes))
+        tiny = sizes <= _FEW_ROWS
+        others = self._codes[~tiny[self._codes]]
+        if 2 * len(others) > len(raw):
+            self._growth[tiny] = (np.median(sizes[others]) - 1) / np.maximum(sizes[tiny] - 1, 1)
+            for values in self._centers, self._scales:
+                values[tiny] = np.median(values[others])
+
+    def _standardized(self, raw: NDArray[np.float64], codes: NDArray[np.intp]) -> NDArray[Any]:
+        """Return the scores. The other rows of a tiny class count as if it had the usual size."""
+        n, growth = len(self._codes), self._growth[codes]
+        raw = np.where(growth == 1, raw, n / (1 + (n / raw - 1) * growth))
+        return (raw - self._centers[codes]) / self._scales[codes]
+
     def _threshold(self, raw: NDArray[np.float64], closest: NDArray[np.intp]) -> float:
         scores = self.outlier_scores_
         if not isinstance(self.contamination, str):
@@ -221,8 +242,10 @@ class ProximityOutliers(Detector):
         return max(_CUT, contamination_threshold(scores, float(np.mean(apart & (scores > _CUT)))))
 
     def _with_training_leaves(self, X: Any) -> NDArray[Any]:
-        """Return the training rows' leaves followed by those of `X`, which the forest checks."""
+        """Return the training rows' leaves followed by those of `X`."""
         check_is_fitted(self, "threshold_")
+        if column_names(X) and innermost(self.forest_) is self.forest_:  # a pipeline may reorder
+            validate_data(self, X, reset=False, skip_check_array=True)
         return stack(self.leaves_, leaves_of(self.forest_, X))
 
     def _known_codes(self, y: Any, n_rows: int) -> NDArray[np.intp]:

@@ -35,6 +35,11 @@ def innermost(model: Any) -> Any:
     return innermost(model.best_estimator_) if hasattr(model, "best_estimator_") else model
 
 
+def column_names(X: Any) -> list[str]:
+    """Return the names of a data frame's columns, and none for anything else."""
+    return [*map(str, getattr(X, "column_names" if is_from("pyarrow", X) else "columns", ()))]
+
+
 def is_from(library: str, model: Any) -> bool:
     """Say whether a model's class is one of a library's, without importing that."""
     return any(kind.__module__.partition(".")[0] == library for kind in type(model).__mro__)
@@ -45,6 +50,7 @@ def _apply(forest: Any, X: Any) -> Any:
         return _apply(forest.best_estimator_, X)
     if hasattr(forest, "steps"):
         return _apply(forest[-1], forest[:-1].transform(X) if len(forest) > 1 else X)
+    _check_columns(forest, X)
     if hasattr(forest, "apply"):
         return forest.apply(X)
     if is_from("lightgbm", forest):
@@ -61,6 +67,23 @@ def _apply(forest: Any, X: Any) -> Any:
     if len(trees) and all(hasattr(tree, "tree_") for tree in trees):
         return _apply_trees(forest, X)
     raise ValueError(f"cannot find leaves in a {type(forest).__name__}: it is not a fitted forest")
+
+
+def _check_columns(forest: Any, X: Any) -> None:
+    """Refuse other columns than the fitted ones, which some libraries would take by position."""
+    given = column_names(X)
+    fitted = [*getattr(forest, "feature_names_in_", ())]
+    if is_from("lightgbm", forest):
+        fitted = getattr(forest, "booster_", forest).feature_name()
+        if fitted == [f"Column_{j}" for j in range(len(fitted))]:  # it was given no names
+            return
+        given = [name.replace(" ", "_") for name in given]
+    for position, (ours, theirs) in enumerate(zip(given, fitted, strict=False)):
+        if ours != theirs:
+            raise ValueError(
+                f"column {position} is {ours!r}, but the forest was fitted with {theirs!r} there: "
+                "give the same columns in the same order"
+            )
 
 
 def _apply_trees(forest: Any, X: Any) -> Any:

@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike, NDArray
 from isoforest import _proximity
 from isoforest._native import _proximity_pairs
 from isoforest._native._proximity_cells import Cells
-from isoforest._native._proximity_pairs import VECTORS
 from isoforest._native._proximity_rows import TILE_ROWS, Tiles, large_cells
+from isoforest._native._proximity_votes import Votes
 from isoforest.proximity._inputs import as_inbag, as_leaves, encode_labels
 from isoforest.proximity._schedule import Rows, by_likeness, run_queries
 
@@ -96,7 +96,7 @@ def raw_scores(
     """Return the raw scores of the rows after the reference rows, or of all if there are none."""
     first_query = n_reference % len(ids)
     sums = np.empty(len(ids))
-    for members in _class_members(codes):
+    for members in class_members(codes):
         reference, new = np.split(members, [np.searchsorted(members, n_reference)])
         if first_query and not len(new):
             continue
@@ -107,7 +107,7 @@ def raw_scores(
 
 def class_scales(raw: Floats, codes: Rows, mad_scale: float) -> tuple[Floats, Floats]:
     """Return what each class's raw scores are centred on, and what they are then divided by."""
-    classes = [raw[members] for members in _class_members(codes)]
+    classes = [raw[members] for members in class_members(codes)]
     centers = np.array([np.median(scores) for scores in classes])
     mads = np.array([np.median(abs(s - c)) for s, c in zip(classes, centers, strict=True)])
     return centers, np.where(mads > 0, mad_scale * mads, 1.0)
@@ -115,24 +115,16 @@ def class_scales(raw: Floats, codes: Rows, mad_scale: float) -> tuple[Floats, Fl
 
 def closest_codes(ids: NDArray[Any], codes: Rows, n_jobs: int | None) -> Rows:
     """Return the closest class of the rows after the labelled ones, or of all if there are none."""
-    n_classes, first_query = codes.max() + 1, len(codes) % len(ids)
-    closest = np.zeros(len(ids) - first_query, np.intp)
-    if n_classes == 1:
-        return closest
+    queries = np.arange(len(codes) % len(ids), len(ids))
+    if not codes.any():
+        return np.zeros(len(queries), np.intp)
     cells = Cells(ids, np.arange(len(ids)), len(codes), n_jobs=n_jobs)
-    highest = np.full(len(closest), -1.0)
-    for start in range(0, n_classes, VECTORS):
-        belongs = codes[:, None] == np.arange(start, start + VECTORS)
-        shared = _proximity_pairs.weigh(cells, belongs, n_jobs)[first_query:]
-        if not first_query:
-            shared -= belongs * (cells.n_trees - 0.5)  # the row itself, but for a tie-break
-        most = shared.max(axis=1)
-        closest = np.where(most > highest, start + shared.argmax(axis=1), closest)
-        highest = np.maximum(highest, most)
-    return closest
+    winners = run_queries(Votes(cells, codes).winners, queries, cells, n_jobs)
+    return np.concatenate(winners).clip(0)
 
 
-def _class_members(codes: Rows) -> list[Rows]:
+def class_members(codes: Rows) -> list[Rows]:
+    """Return the rows of each class."""
     return np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
 
 
