@@ -22,4 +22,5 @@ cdef class Kernel:
     cdef int run(
         self, const isf_matrix* x, int64_t start, int64_t stop, double typical, double* out
     ) noexcept nogil
+    cdef double sum_of(self, row) except? -1
     cdef double row_cost(self, const isf_matrix* x) noexcept nogil

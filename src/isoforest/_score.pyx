@@ -116,21 +116,28 @@ cdef class Kernel:
 
     def score_one(self, row):
         """Return the score of one row, a sequence of numbers. Keeps the GIL, being so short."""
+        return isf_score_of(self.sum_of(row), self.walk.view.typical)
+
+    def sum_one(self, row):
+        """Return the sum of the values of one row's leaves."""
+        return self.sum_of(row)
+
+    cdef double sum_of(self, row) except? -1:
         if type(row) is not ndarray or row.dtype is not FLOAT64:
             row = np.asarray(row).astype(FLOAT64, casting="unsafe")
         cdef isf_matrix x = isf_single_row(NULL, self.walk.view.features.n_columns)
         cdef Py_buffer buffer
-        cdef double score
+        cdef double total
         PyObject_GetBuffer(row, &buffer, PyBUF_STRIDES)
         try:
             if buffer.ndim != 1 or buffer.shape[0] != x.n_columns:
                 raise ValueError(f"expected a row of {x.n_columns} values, not shape {row.shape}")
             x.data, x.column_stride = <const char*>buffer.buf, buffer.strides[0]
-            if walk_rows(&self.walk.view, &x, 0, 1, self.walk.view.typical, &score):
+            if walk_rows(&self.walk.view, &x, 0, 1, SUMS_ONLY, &total):
                 raise MemoryError
         finally:
             PyBuffer_Release(&buffer)
-        return score
+        return total
 
 
 cdef int walk_rows(

@@ -59,6 +59,7 @@ _FORESTS = {
     "warm": lambda X: _forest(warm_start=True).fit(X).set_params(n_estimators=15).fit(X[:99]),
     "one row": lambda X: _forest(max_samples=1).fit(X),
     "some stumps": lambda X: _forest(max_samples=2).fit(X[:3].repeat(5, axis=0)),
+    "learned": lambda X: _forest().fit(X).learn(X[30:60], np.arange(30) < 10),
     "converted": lambda X: IsolationForest.from_sklearn(
         ensemble.IsolationForest(n_estimators=5, max_features=3, random_state=0).fit(X)
     ),

@@ -16,7 +16,7 @@ from tests.model.fitted import as_fitted, fitted, orders, probe_rows
 pytestmark = [pytest.mark.native, pytest.mark.filterwarnings("ignore")]
 
 ROUNDS = int(os.environ.get("ISOFOREST_MUTATIONS", 80))  # for each model and kind of damage
-MODELS = ["named", "oblique", "converted", "generator", "auto", "stream"]
+MODELS = ["named", "learned", "oblique", "converted", "generator", "auto", "stream"]
 MODELS += ["table auto", "table forest"]
 VALUES = [None, True, -1, 0, 1, 2, 5, 2**31 - 1, 2**31, 2**64, -(2**63), 0.5, 1e308, np.nan, np.inf]
 VALUES += ["", "price", "category", "number", "time of day", [], [0], [[]], ["a"], {}, {"a": 1}]

@@ -230,7 +230,7 @@ cdef void plant_pivots(isf_axis* a, float* pivots) noexcept:
 
 
 cdef bint fill_palette(const int64_t* value, int64_t n_leaves, isf_palette* palette) noexcept:
-    """Return False if the leaves do not fit. So few leaves are too shallow to overflow a limb."""
+    """Return False if the leaves do not fit."""
     if n_leaves > ISF_PALETTE_LEAVES:
         return False
     cdef int64_t[ISF_PALETTE_VALUES] distinct
@@ -243,7 +243,7 @@ cdef bint fill_palette(const int64_t* value, int64_t n_leaves, isf_palette* pale
         while seen[at] and distinct[seen[at] - 1] != value[leaf]:
             at += 1
         if not seen[at]:
-            if n_values == ISF_PALETTE_VALUES:
+            if n_values == ISF_PALETTE_VALUES or value[leaf] >> 2 * ISF_LIMB_BITS:
                 return False
             distinct[n_values] = value[leaf]
             palette.limb[0][n_values] = value[leaf] & (1 << ISF_LIMB_BITS) - 1

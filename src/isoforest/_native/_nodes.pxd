@@ -16,8 +16,8 @@ cdef class Nodes:
     cdef const int32_t* count
     # Derived from them.
     cdef int32_t* depth  # [n_nodes] -1 for a node that nothing leads to
-    cdef int64_t* value  # [n_nodes] depth + c(count), in fixed point
-    cdef uint8_t* decides  # [n_nodes] 1 for a split whose sides can differ in path length
+    cdef int64_t* value  # [n_nodes] depth + c(count) in fixed point, unless verdicts have set it
+    cdef uint8_t* decides  # [n_nodes] 1 for a split below which some value differs from its own
     cdef int32_t* height  # [n_trees]
     cdef readonly double typical  # n_trees * c(n_samples), in fixed point
     cdef readonly double unit  # what a path length of 1 in every tree adds up to
@@ -25,4 +25,5 @@ cdef class Nodes:
     cdef object deciding
     cdef object arrays
 
-    cdef double measure_tree(self, int64_t tree) except -1
+    cdef double measure_tree(self, int64_t tree, const int64_t* given) except -1
+    cdef void find_deciding(self, int64_t tree) noexcept

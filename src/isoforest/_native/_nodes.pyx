@@ -3,6 +3,8 @@
 Every kernel reads a forest through `Nodes`, and relies on these checks instead of its own.
 """
 
+from libc.math cimport fabs
+
 import numpy as np
 
 from isoforest._matrix cimport address, checked_address
@@ -27,10 +29,6 @@ cdef int64_t[257] SMALL_RESTS = [compute_rest(n) for n in range(257)]
 
 cdef inline int64_t rest(int64_t n) noexcept nogil:
     return SMALL_RESTS[n] if n < 257 else compute_rest(n)
-
-
-cdef inline bint is_lone_leaf(Nodes nodes, int64_t node) noexcept:
-    return (nodes.feature[node] < 0) & (nodes.count[node] == 1)
 
 
 cdef class Nodes:
@@ -58,6 +56,9 @@ cdef class Nodes:
             forest.nan_right, np.uint8, shape, "nan_right"
         )
         self.count = <const int32_t*>checked_address(forest.count, np.int32, shape, "count")
+        cdef const int64_t* given = NULL
+        if forest.value is not None:
+            given = <const int64_t*>checked_address(forest.value, np.int64, shape, "value")
 
         self.depths = np.full(self.n_nodes, -1, np.int32)
         self.values = np.zeros(self.n_nodes + 1, np.int64)  # the walk's padding needs a last 0
@@ -73,16 +74,18 @@ cdef class Nodes:
         cdef double longest = 0
         cdef int64_t tree
         for tree in range(self.n_trees):
-            longest += self.measure_tree(tree)
+            longest += self.measure_tree(tree, given)
+            self.find_deciding(tree)
         if longest * ONE >= 2.0**63:
             raise ValueError("the forest is too large: its paths may add up to 2**23 steps")
         self.unit = self.n_trees * ONE
         self.typical = <double>self.n_trees * rest(forest.n_samples)
 
-    cdef double measure_tree(self, int64_t tree) except -1:
+    cdef double measure_tree(self, int64_t tree, const int64_t* given) except -1:
         """Check one tree, fill in what derives from it, and return its longest path length."""
         cdef int64_t root = self.tree_start[tree], stop = self.tree_start[tree + 1]
-        cdef int64_t node, child, longest = 0
+        cdef int64_t node, child
+        cdef double longest = 0
         cdef int32_t depth, height = 0
         if not root < stop <= self.n_nodes:
             raise ValueError(f"tree_start gives tree {tree} no nodes, or nodes that do not exist")
@@ -95,8 +98,10 @@ cdef class Nodes:
                 raise ValueError(f"node {node} has an impossible count, depth or NaN direction")
             if depth < 0:
                 continue
-            self.value[node] = depth * <int64_t>ONE + rest(self.count[node])
-            longest, height = max(longest, self.value[node]), max(height, depth)
+            self.value[node] = (
+                given[node] if given else depth * <int64_t>ONE + rest(self.count[node])
+            )
+            longest, height = max(longest, fabs(self.value[node])), max(height, depth)
             if self.feature[node] < 0:
                 continue
             child = root + self.left[node]
@@ -105,10 +110,22 @@ cdef class Nodes:
             if not self.cut[node] <= 1.7976931348623157e308:
                 raise ValueError(f"node {node} has the cut {self.cut[node]}")
             self.depth[child] = self.depth[child + 1] = depth + 1
-            # c(2) is 1, so parting two rows gives each the path length of their node.
-            self.decides[node] = not (
-                (self.count[node] == 2) & is_lone_leaf(self, child) & is_lone_leaf(self, child + 1)
-            )
-            self.n_splits += self.decides[node]
         self.height[tree] = height
         return longest / ONE
+
+    cdef void find_deciding(self, int64_t tree) noexcept:
+        """Mark the splits that scoring needs. As c(2) is 1, one that parts two rows is none."""
+        cdef int64_t node, child, root = self.tree_start[tree], n_splits = 0
+        cdef const int64_t* value = self.value
+        cdef uint8_t* decides = self.decides
+        cdef bint is_split
+        for node in range(self.tree_start[tree + 1] - 1, root - 1, -1):
+            # No branch, as it could not be predicted. A leaf looks at the root, to no effect.
+            is_split = (self.feature[node] >= 0) & (self.depth[node] >= 0)
+            child = root + self.left[node] * is_split
+            decides[node] = is_split & (
+                decides[child] | (value[child] != value[node])
+                | decides[child + is_split] | (value[child + is_split] != value[node])
+            )
+            n_splits += decides[node]
+        self.n_splits += n_splits

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from sklearn import ensemble
-from sklearn.ensemble._iforest import _average_path_length
 from sklearn.tree import ExtraTreeRegressor
 from sklearn.tree._tree import NODE_DTYPE, TREE_LEAF, TREE_UNDEFINED, Tree
 from sklearn.utils.validation import check_is_fitted
@@ -37,7 +36,7 @@ def sklearn_trees(
     # scikit-learn's trees fit noise, so each split gains alike on average. Here each gains 1, and
     # `feature_importances_` is a feature's share of the splits.
     nodes["impurity"] = 1 - 1 / np.maximum(forest.count, 1)
-    lengths = forest.nodes.depths + _average_path_length(forest.count)
+    lengths = _path_lengths(forest)
 
     trees = []
     for i, columns in enumerate(features):
@@ -59,10 +58,16 @@ def sklearn_trees(
     return trees
 
 
+def _path_lengths(forest: Forest) -> NDArray[np.floating]:
+    return forest.nodes.values[:-1] * (forest.n_trees / forest.nodes.unit)
+
+
 def to_sklearn(model: Any, forest: Forest) -> ensemble.IsolationForest:
     """Return scikit-learn's estimator with the trees and threshold of our fitted `model`."""
     if forest.projections:
         raise ValueError("scikit-learn's trees cannot hold oblique splits")
+    if forest.value is not None:
+        raise ValueError("scikit-learn's forest cannot hold verdicts")
     _check_float32_suffices(forest)
     theirs = ensemble.IsolationForest()
     theirs.set_params(**{name: getattr(model, name) for name in theirs.get_params()})
@@ -76,7 +81,8 @@ def to_sklearn(model: Any, forest: Forest) -> ensemble.IsolationForest:
     theirs.max_samples_ = theirs._max_samples = forest.n_samples
     theirs.offset_ = model.offset_
     trees = [estimator.tree_ for estimator in theirs.estimators_]
-    theirs._average_path_length_per_tree = [_average_path_length(t.n_node_samples) for t in trees]
+    rests = _path_lengths(forest) - forest.nodes.depths
+    theirs._average_path_length_per_tree = np.split(rests, forest.tree_start[1:-1])
     theirs._decision_path_lengths = [tree.compute_node_depths() for tree in trees]
     if hasattr(model, "feature_names_in_"):
         theirs.feature_names_in_ = model.feature_names_in_

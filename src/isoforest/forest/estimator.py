@@ -132,7 +132,7 @@ class IsolationForest(FittedForest):
         self.split = split
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Grow the trees and set the threshold.
+        """Grow the trees and set the threshold. Any verdicts are forgotten.
 
         Parameters
         ----------
@@ -152,6 +152,8 @@ class IsolationForest(FittedForest):
         self._validate_params()
         grown = self.model_ if self.warm_start and hasattr(self, "model_") else None
         X = self._checked(X, reset=grown is None)
+        if grown and grown.value is not None:
+            grown = self.learn([], []).model_
         kept, weights = rows_with_weight(sample_weight, X.shape[0])
         n_rows = X.shape[0] if kept is None else len(kept)
         seed = seed_from(self.random_state)

@@ -2,16 +2,19 @@
 
 import sys
 from collections.abc import Sequence
+from math import isfinite
 from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
 from joblib import effective_n_jobs
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
+from isoforest._matrix import as_csr
 from isoforest._threads import Progress
+from isoforest.model.correction import learned_forest
 from isoforest.model.forest import Forest
 from isoforest.model.growth import Draws, height_for
 from isoforest.saving import Savable
@@ -31,9 +34,38 @@ class FittedForest(Savable):
     n_jobs: int | None
     verbose: int
     max_depth: int | str | None
+    threshold: float | None
     model_: Forest
     _draws: list[Draws]  # one for each call to `fit` that added trees
     _sklearn_trees: Sequence[Any] = ()  # those of `estimators_` that have been built
+    _fitted_threshold: float  # from before the verdicts, if `model_` has any
+
+    def learn(self, X: Any, real: ArrayLike) -> Self:
+        """Heed verdicts: score rows like the real ones higher, and rows like the fine ones lower.
+
+        Give all the verdicts so far. Each call starts from what `fit` left, and keeps no row.
+        `threshold_` moves too, unless `threshold` is given, and scores may pass 1.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame of shape (n_rows, n_features)
+            The rows that were judged, from the training data or not.
+        real : array of bool, of shape (n_rows,)
+            True for a real anomaly, and false for a row that is fine. One kind is enough.
+
+        Returns
+        -------
+        self
+        """
+        forest = self._fitted()
+        X = self._checked(X) if np.size(real) or np.shape(X)[0] else np.empty((0, 0))
+        before = float(self.threshold_) if forest.value is None else self._fitted_threshold
+        X = as_csr(X) if sparse.issparse(X) else X
+        self.model_, moved = learned_forest(forest, X, real, before)
+        self.threshold_ = moved if self.threshold is None else before
+        self._fitted_threshold = before
+        self.__dict__.pop("_sklearn_trees", None)
+        return self
 
     def path_length(self, X: Any, height_limit: int | None = None) -> NDArray[np.float64]:
         """Return each row's path length, averaged over the trees.
@@ -124,8 +156,8 @@ class FittedForest(Savable):
         Raises
         ------
         ValueError
-            If the splits are oblique, or float32, to which scikit-learn rounds its input, cannot
-            tell a column's cuts apart.
+            If the forest has oblique splits or verdicts, or if float32, to which scikit-learn
+            rounds its input, cannot tell a column's cuts apart.
         """
         from isoforest.forest.conversion import to_sklearn
 
@@ -240,13 +272,18 @@ class FittedForest(Savable):
         return self.model_.score(X, self._threads(X.shape[0]), self._progress("Scoring rows"))
 
     def _to_state(self) -> dict[str, Any]:
-        return {"draws": [draws.to_state() for draws in self._draws]}
+        learned = {} if self.model_.value is None else {"fitted_threshold": self._fitted_threshold}
+        return {"draws": [draws.to_state() for draws in self._draws], **learned}
 
     def _restore(self, state: dict[str, Any]) -> None:
         self._draws = [Draws.from_state(draws, self.model_) for draws in state["draws"]]
         starts, stops = [d.first for d in self._draws], [d.stop for d in self._draws]
         if [*starts, self.model_.n_trees] != [0, *stops]:
             raise ValueError("the draws do not cover the trees")
+        if self.model_.value is not None:
+            self._fitted_threshold = before = state["fitted_threshold"]
+            if type(before) is not float or not isfinite(before):
+                raise ValueError("its threshold from before the verdicts is not a finite number")
 
     def __getstate__(self) -> dict[str, Any]:
         return {k: v for k, v in super().__getstate__().items() if k != "_sklearn_trees"}

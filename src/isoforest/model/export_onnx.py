@@ -161,5 +161,5 @@ def _least_ordinary_sum(forest: Forest, threshold: float) -> float:
 
     A runtime's Pow may differ from ours in the last bit, and rows can tie with the threshold.
     """
-    sums, score_of = range(2**63 - 1), forest.kernel.score_of
-    return float(bisect_left(sums, True, key=lambda total: score_of(total) <= threshold))
+    sums, score_of = range(1 - 2**62, 2**62), forest.kernel.score_of
+    return float(sums.start + bisect_left(sums, True, key=lambda s: score_of(s) <= threshold))

@@ -61,6 +61,8 @@ class Forest:
         1 where NaN goes right.
     count : int32 array
         How many of the tree's rows reached the node.
+    value : int64 array or None
+        Set by verdicts: what stands in for each node's path length, in units of 2**-40.
     """
 
     n_features: int
@@ -72,6 +74,7 @@ class Forest:
     nan_right: NDArray[np.uint8]
     count: NDArray[np.int32]
     projections: Projections = field(default_factory=Projections)
+    value: NDArray[np.int64] | None = None
     nodes: Nodes = field(init=False, repr=False)
 
     def __post_init__(self) -> None:
@@ -92,7 +95,7 @@ class Forest:
     def score(
         self, X: Any, n_jobs: int | None = None, progress: Progress | None = None
     ) -> NDArray[np.float64]:
-        """Return each row's anomaly score, between 0 and 1."""
+        """Return each row's anomaly score."""
         matrix = Matrix(X)
         scores = self.kernel.score_small(matrix)
         return self._fill(matrix, True, n_jobs, progress) if scores is None else scores
@@ -108,8 +111,12 @@ class Forest:
         if height_limit is not None:
             feature = np.where(self.nodes.depths < height_limit, self.feature, np.int32(-1))
             return replace(self, feature=feature).path_length(X, None, n_jobs)
-        sums = self._fill(Matrix(X), False, n_jobs)
+        sums = self.sums(X, n_jobs)
         return np.divide(sums, self.nodes.unit, sums)
+
+    def sums(self, X: Any, n_jobs: int | None = None) -> NDArray[np.float64]:
+        """Return the sum of the values of each row's leaves, which is a whole number."""
+        return self._fill(Matrix(X), False, n_jobs)
 
     def apply(self, X: Any, n_jobs: int | None = None) -> NDArray[np.int64]:
         """Return each row's leaf in each tree, counted from that tree's root."""
@@ -151,11 +158,12 @@ class Forest:
         """Return the forest of trees `start` to `stop`."""
         bounds = self.tree_start[start : stop + 1]
         arrays = {name: getattr(self, name)[bounds[0] : bounds[-1]] for name in NODE_ARRAYS}
-        return replace(self, tree_start=bounds - bounds[0], **arrays)
+        value = None if self.value is None else self.value[bounds[0] : bounds[-1]]
+        return replace(self, tree_start=bounds - bounds[0], value=value, **arrays)
 
     @classmethod
     def concatenate(cls, forests: Sequence[Self]) -> Self:
-        """Join forests that have the same columns, sample size and projections."""
+        """Join forests with the same columns, sample size and projections. Verdicts are dropped."""
         first = forests[0]
         if any(
             (f.n_features, f.n_samples) != (first.n_features, first.n_samples)
@@ -167,11 +175,13 @@ class Forest:
         arrays: dict[str, Any] = {
             name: np.concatenate([getattr(f, name) for f in forests]) for name in NODE_ARRAYS
         }
-        return replace(first, tree_start=np.cumsum(sizes), **arrays)
+        return replace(first, tree_start=np.cumsum(sizes), value=None, **arrays)
 
     def to_state(self) -> dict[str, Any]:
         """Return the forest as arrays and numbers."""
         state = {f.name: getattr(self, f.name) for f in fields(self) if f.init}
+        if self.value is None:
+            del state["value"]
         return state | {"projections": dict(vars(self.projections))}
 
     @classmethod
