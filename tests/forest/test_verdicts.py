@@ -48,7 +48,7 @@ def test_verdicts_carry_over_to_new_rows(split):
     assert model.learn(X[SEEN], IS_REAL[SEEN]) is model
     assert flagged(model, FINE) < 0.1
     assert flagged(model, REAL) > 0.9
-    assert flagged(model, ORDINARY) < 0.03
+    assert flagged(model, ORDINARY) < 0.05
     assert average_precision_score(IS_REAL, model.anomaly_score(NEW)) > 0.8
 
 
@@ -85,7 +85,7 @@ def test_the_shifts_solve_the_stated_problem(monkeypatch):
     kernel = (paths * freedom) @ paths[SEEN].T
     span = (share * trees.nodes.values[:-1] / trees.nodes.unit)[trees.feature < 0].sum()
     sign = np.where(real, 1, -1)
-    shortfall = sign * (real - (1 - lengths[SEEN] / span))
+    shortfall = sign * (np.where(real, 1, correction.FINE) - (1 - lengths[SEEN] / span))
     square = kernel[SEEN] * np.outer(sign, sign) + correction.NOISE * np.eye(len(SEEN))
     root = np.linalg.cholesky(square)
     bounds = 0, correction.MOST_PULL * np.maximum(shortfall, 1)

@@ -20,6 +20,7 @@ cdef struct Term:  # of a node
 cdef struct Verdict:
     double sign  # 1 if the row is real, -1 if it is fine
     double shortfall  # how far it has to move that way
+    double miss  # how much of that was left when it was last seen
     double freedom  # summed over its nodes
     double pull, most_pull  # its dual variable, and the bound on that
     int64_t start, stop  # its nodes' place in `passed`
@@ -45,7 +46,8 @@ cdef class Solver:
         cdef int64_t i, at, n = len(real)
         self.nodes, self.n_verdicts, self.noise = nodes, n, noise
         self.arrays = np.zeros((nodes.n_nodes, 2)), np.zeros(n * sizeof(Verdict), np.uint8), passed
-        self.terms, self.verdicts = <Term*>address(self.arrays[0]), <Verdict*>address(self.arrays[1])
+        self.terms = <Term*>address(self.arrays[0])
+        self.verdicts = <Verdict*>address(self.arrays[1])
         cdef const int64_t* first = <int64_t*>checked_address(indptr, np.int64, (n + 1,), "indptr")
         self.passed = <int32_t*>checked_address(passed, np.int32, (first[n],), "passed")
         cdef const uint8_t* is_real = <uint8_t*>checked_address(real, np.bool_, (n,), "real")
@@ -95,8 +97,8 @@ cdef class Solver:
                 moved[lane] += terms[passed[at + lane]].shift
         for at in range(whole, v.stop):
             moved[0] += terms[passed[at]].shift
-        cdef double short_by = v.shortfall - v.sign * (moved[0] + moved[1] + moved[2] + moved[3])
-        cdef double pull = v.pull + (short_by - self.noise * v.pull) / (v.freedom + self.noise)
+        v.miss = v.shortfall - v.sign * (moved[0] + moved[1] + moved[2] + moved[3])
+        cdef double pull = v.pull + (v.miss - self.noise * v.pull) / (v.freedom + self.noise)
         pull = min(max(pull, 0), v.most_pull)
         cdef double step = v.sign * (pull - v.pull)
         v.pull = pull
@@ -104,6 +106,16 @@ cdef class Solver:
             for at in range(v.start, v.stop):
                 terms[passed[at]].shift += step * terms[passed[at]].freedom
         return fabs(step) * v.freedom
+
+    def mean_miss(self, bint real):
+        """Return by how much the verdicts of one kind fall short on average."""
+        cdef double total = 0
+        cdef int64_t i, n = 0
+        for i in range(self.n_verdicts):
+            if (self.verdicts[i].sign > 0) == real:
+                total += max(self.verdicts[i].miss, 0)
+                n += 1
+        return total / max(n, 1)
 
     def totals(self):
         """Return, for each node, the sum of the shifts from its root down to it."""

@@ -1,7 +1,7 @@
 """Learning from verdicts: a correction to any detector's scores, held in a forest's nodes.
 
 Each node adds a shift to the rows that pass it. The shifts are the least, a rare node being the
-cheapest to move, that bring the fine rows down to an ordinary score and the real ones up to well
+cheapest to move, that bring the fine rows down below an ordinary score and the real ones well
 past the threshold. That is a support vector machine whose kernel counts the nodes that two rows
 share. One verdict's pull is bounded, so a wrong one does little harm. The nodes' own counts say
 how rare they are: no row is needed but those with verdicts, and none is kept.
@@ -33,11 +33,11 @@ from isoforest.model.growth import Draws, grow_forest, height_for
 
 Floats = NDArray[np.float64]
 
-# Sizes are in spans: a fine row is wanted at 0 or below, and a real one at 1 or above.
+# Sizes are in spans. An ordinary row stands at 0, and a real one is wanted at 1 or above.
+FINE = -0.3  # where a fine row is wanted; lower turns the reviewer away from its like sooner
 NOISE = 0.3  # more forgives wrong verdicts, and less heeds right ones sooner
 MOST_PULL = 0.6  # of one verdict; it trades the same
-BOUNDARY = 0.38  # where many verdicts leave the threshold; higher flags fewer new rows
-THRESHOLD_INERTIA = 5  # the verdicts that move the threshold half way there
+THRESHOLD_INERTIA = 5  # the verdicts that move the threshold half way to where they point
 SPAN = 2.5  # in steps from the median score to the 99th percentile; more trusts the detector less
 FURTHEST = 100.0  # that a row is asked to move, which keeps the leaves' sum from overflowing
 TOLERANCE, MOST_SWEEPS = 0.005, 40  # closer answers rank no better
@@ -77,10 +77,10 @@ class Correction:
         ordinary = calibration.share_threshold(0.5)
         strange = calibration.share_threshold(0.01)
         span = max(SPAN * (strange - ordinary), 2 * (threshold - ordinary), 0.0) or 1.0
-        shifts = _fit_shifts(self.forest, X, real, (scores - ordinary) / span)
+        shifts, boundary = _fit_shifts(self.forest, X, real, (scores - ordinary) / span)
         unit = self.forest.nodes.unit
         forest = replace(self.forest, value=np.rint(shifts * unit).astype(np.int64))
-        return type(self)(forest, span / unit), _moved(threshold, ordinary + BOUNDARY * span, real)
+        return type(self)(forest, span / unit), _moved(threshold, ordinary + boundary * span, real)
 
     def __bool__(self) -> bool:
         return self.scale > 0
@@ -125,9 +125,9 @@ def learned_forest(
     # The span runs from the training rows' mean path to a path of nothing, which scores 1.
     values = forest.nodes.values[:-1]
     span = _mean_sum(forest)
-    shifts = _fit_shifts(forest, X, real, 1 - forest.sums(X) / span)
+    shifts, boundary = _fit_shifts(forest, X, real, 1 - forest.sums(X) / span)
     learned = replace(forest, value=values - np.rint(shifts * span).astype(np.int64))
-    return learned, _moved(threshold, forest.kernel.score_of((1 - BOUNDARY) * span), real)
+    return learned, _moved(threshold, forest.kernel.score_of((1 - boundary) * span), real)
 
 
 def checked_verdicts(real: ArrayLike, n_rows: int) -> NDArray[np.bool_]:
@@ -150,16 +150,22 @@ def _mean_sum(forest: Forest) -> float:
     return max(float((forest.nodes.values[:-1] * shares).astype(np.int64).sum()), 1.0)
 
 
-def _fit_shifts(forest: Forest, X: Any, real: NDArray[np.bool_], standing: Floats) -> Floats:
-    """Return how far the rows that end in each node move, given where the judged rows stand."""
-    wanted = np.clip(real - standing, -FURTHEST, FURTHEST)
+def _fit_shifts(
+    forest: Forest, X: Any, real: NDArray[np.bool_], standing: Floats
+) -> tuple[Floats, float]:
+    """Given where the judged rows stand, return how far the rows that end in each node move.
+
+    Return also the point half way between where the fine rows and the real ones then stand.
+    """
+    wanted = np.clip(np.where(real, 1, FINE) - standing, -FURTHEST, FURTHEST)
     order = np.lexsort([real, wanted])  # so that the order of the verdicts makes no difference
     paths = forest.paths(X[order])
     solver = Solver(forest.nodes, *paths, real[order], wanted[order], NOISE, MOST_PULL)
     for _ in range(MOST_SWEEPS):
         if solver.sweep() < TOLERANCE:
             break
-    return solver.totals()
+    fine_miss, real_miss = (solver.mean_miss(kind) for kind in (False, True))
+    return solver.totals(), (FINE + fine_miss + 1 - real_miss) / 2
 
 
 def _moved(threshold: float, boundary: float, real: NDArray[np.bool_]) -> float:
