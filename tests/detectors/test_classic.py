@@ -36,14 +36,7 @@ def each(detectors):
     return pytest.mark.parametrize("detector", detectors, ids=repr)
 
 
-class ShiftedChiSquare(ChiSquare):
-    """The checks' data is centred on 0, which ChiSquare refuses."""
-
-    def _checked(self, X, *, reset=False):
-        return super()._checked(X, reset=reset) + 100
-
-
-@each([*SCALE_FREE, ShiftedChiSquare()])
+@each(NUMERIC)
 def test_estimator_checks(detector):
     # The checks want outliers found in clean blobs, where a default cut rightly finds none.
     detector = clone(detector).set_params(contamination=0.1)
@@ -121,7 +114,7 @@ def test_wide_data(detector, shape, shared_part, rng):
     n, d = shape
     rows = rng.normal(10, 1, (n + 200, d)) + shared_part * rng.normal(size=(n + 200, 1))
     X, new = rows[:n], rows[n:]
-    if not isinstance(detector, (ThreeSigma, IndependentGaussian)):  # whose cuts are fixed
+    if not isinstance(detector, ThreeSigma):  # whose cut is fixed
         assert np.mean(detector.fit(X).predict(new) == -1) < 0.2
     X[3] += rng.choice([-8, 8], d)
     assert detector.fit_predict(X)[3] == -1
@@ -195,6 +188,20 @@ def test_few_rows_for_the_columns_raise_few_false_alarms(detector, shape, rng):
     new = rng.normal(size=(500, shape[1]))
     flags = [detector.fit(rng.normal(size=shape)).predict(new) == -1 for _ in range(4)]
     assert np.mean(flags) < 0.06
+
+
+@each([IndependentGaussian(), Mahalanobis(), PCAOutliers(), ChiSquare()])
+@pytest.mark.parametrize("n_columns", [100, 300])
+@pytest.mark.parametrize("shared_part", [0, 1])
+def test_clean_wide_data_raises_few_false_alarms(detector, n_columns, shared_part, rng):
+    rows = rng.normal(10, 1, (2000, n_columns)) + shared_part * rng.normal(size=(2000, 1))
+    flagged = detector.fit(rows[:1000]).predict(rows) == -1
+    assert max(flagged[:1000].mean(), flagged[1000:].mean()) < 0.05
+
+
+def test_a_count_where_there_was_never_one_is_strange(rng):
+    X = np.c_[rng.poisson(9, 200), np.zeros(200)]
+    assert_array_equal(ChiSquare().fit(X).predict([[9, 0], [9, 1]]), [1, -1])
 
 
 @each([IndependentGaussian(), *COVARIANCE])

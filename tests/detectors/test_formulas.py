@@ -106,7 +106,7 @@ def test_chi_square(rng):
 
 
 def test_chi_square_names_the_features_that_it_refuses():
-    with pytest.raises(ValueError, match=r"not positive in features \['b', 'c'\]"):
+    with pytest.raises(ValueError, match=r"not positive in features \['c'\]"):
         ChiSquare().fit(pd.DataFrame({"a": [-1, 2], "b": [0, 0], "c": [1, -2]}))
 
 

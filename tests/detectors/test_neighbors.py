@@ -49,6 +49,14 @@ def test_counts_full_of_duplicates(Detector, n_rows, rng):
     assert detector.outlier_scores_.argmax() == n_rows
 
 
+@pytest.mark.parametrize(("n_usual", "n_odd"), [(88, 12), (82, 18), (40, 15), (500, 3)])
+@pytest.mark.parametrize("jitter", [0, 0.01])
+def test_a_few_tied_rows_outrank_a_stack(n_usual, n_odd, jitter, rng):
+    X = np.r_[np.zeros((n_usual, 2)), rng.normal(50, jitter, (n_odd, 2))]
+    scores = LocalOutliers().fit(X).outlier_scores_
+    assert scores[n_usual:].min() > scores[:n_usual].max()
+
+
 @pytest.mark.parametrize("eps", [None, 0.001, 0.1, 0.3, 9])
 @pytest.mark.parametrize("min_samples", [2, 5, 12])
 def test_flags_are_dbscans_noise(eps, min_samples, rng):

@@ -1,6 +1,5 @@
 """The principal axes of standardised data, and distances measured along them."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -16,6 +15,7 @@ from isoforest.detectors._scaling import (
     row_products,
     squared_norms,
 )
+from isoforest.model.threshold import tail_threshold
 
 # The share of normal data that lies inside the default cut.
 COVERAGE = 0.999
@@ -38,16 +38,18 @@ def new_cut_of_independent(n_rows: int, n_columns: int) -> float:
     return mean / freedom * float(chi2.ppf(NEW_COVERAGE, freedom))
 
 
-def widened(cut: float, wanted: float, training: Callable[[], Floats]) -> float:
-    """Raise `cut` towards `wanted`, stopping short of the first `training` score above it.
+def widened(cut: float, wanted: float, training: Floats) -> float:
+    """Raise `cut` to the tail of the `training` scores, and towards the one `wanted` for new rows.
 
-    A fit suits its own rows better than new ones, so few rows want a wider cut. But a training
-    row's own pull on the fit bounds its score, and the wider cut could let the wildest through.
+    Many columns narrow the law of the scores, so that any misfit puts much of a table past `cut`.
+    And a fit suits its own rows better than new ones. But a training row's own pull on the fit
+    keeps its score below the number of rows, so the cut stops short of a row that is halfway to
+    that, or twice as far out as the tail.
     """
-    if wanted <= cut:
-        return cut
-    scores = training()
-    return max(cut, min(wanted, float(scores[scores > cut].min(initial=np.inf)) * (1 - 1e-9)))
+    tail, median = tail_threshold(training), float(np.median(training))
+    far = min((median + len(training)) / 2, 2 * tail - median)
+    wild = training[training > max(cut, far)]
+    return max(cut, tail, min(wanted, float(wild.min(initial=np.inf)) * (1 - 1e-9)))
 
 
 class Ellipsoid:
@@ -140,8 +142,8 @@ class Ellipsoid:
         return (n + 1) * d / (n - d) * float(fisher.ppf(NEW_COVERAGE, d, n - d))
 
     def default_cut(self, X: NDArray[Any]) -> float:
-        """Return `cut`, widened if the rows `X` that were fitted are few for their columns."""
-        return widened(self.cut, self.new_cut, lambda: self.squared_distances(X))
+        """Return `cut`, widened to suit the rows `X` that were fitted."""
+        return widened(self.cut, self.new_cut, self.squared_distances(X))
 
     @property
     def log_normalizer(self) -> float:

@@ -3,6 +3,7 @@
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from sklearn.utils import Tags
 
 from isoforest.base import CONTAMINATION, Detector
 from isoforest.detectors._scaling import Floats, Scaling, by_block, squared_norms
@@ -16,7 +17,8 @@ class ChiSquare(Detector):
     """Flag rows of counts that are far from the usual counts.
 
     The score is the sum over features of (x - E)^2 / E, where E is the feature's mean, which
-    must be positive. The default cut is 2 q90 - q50 of the training scores.
+    cannot be negative. A count in a feature that was always 0 scores enormously. The default cut is
+    2 q90 - q50 of the training scores.
 
     Parameters
     ----------
@@ -51,11 +53,12 @@ class ChiSquare(Detector):
         self._validate_params()
         X = self._checked(X, reset=True)
         mean = Scaling(X).mean
-        if (mean <= 0).any():
+        if (refused := (mean <= 0) & (X.min(axis=0) < 0)).any():
             features = getattr(self, "feature_names_in_", np.arange(X.shape[1]))
             raise ValueError(
-                "ChiSquare divides by each feature's mean, which is not positive in features "
-                f"{features[mean <= 0].tolist()}: leave them out, or use IndependentGaussian"
+                "Negative values in data: ChiSquare divides by each feature's mean, which is not "
+                f"positive in features {features[refused].tolist()}: leave them out, or use "
+                "IndependentGaussian"
             )
         self.mean_ = mean
         scores = self._score(X)
@@ -63,7 +66,12 @@ class ChiSquare(Detector):
         return self
 
     def _score(self, X: Any) -> Floats:
-        root = np.sqrt(self.mean_)
+        root = np.sqrt(np.maximum(self.mean_, np.finfo(np.float64).tiny))
         with np.errstate(over="ignore"):
             scores = by_block(lambda block: squared_norms((block - self.mean_) / root), X)
         return np.minimum(scores, _LARGEST_SCORE)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.positive_only = True
+        return tags

@@ -4,9 +4,8 @@ from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.utils._param_validation import Interval
 
-from isoforest.base import CONTAMINATION
+from isoforest.base import CONTAMINATION, Interval
 from isoforest.detectors._neighbors import NeighborDetector, Points
 from isoforest.detectors._scaling import Floats, by_block
 from isoforest.model.threshold import tail_threshold

@@ -92,7 +92,7 @@ class IndependentGaussian(_Density):
         n_varying = int(self._scaling.varies.sum())
         self._log_normalizer = self._scaling.log_volume + n_varying * np.log(2 * np.pi) / 2
         wanted = new_cut_of_independent(len(X), n_varying)
-        cut = widened(chi_square_cut(n_varying), wanted, lambda: self._squares(X))
+        cut = widened(chi_square_cut(n_varying), wanted, self._squares(X))
         self._set_threshold(self._log_normalizer + cut / 2, lambda: self._score(X))
         return self
 

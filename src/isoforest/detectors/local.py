@@ -5,9 +5,8 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.utils._param_validation import Interval
 
-from isoforest.base import CONTAMINATION
+from isoforest.base import CONTAMINATION, Interval
 from isoforest.detectors._neighbors import NeighborDetector, Neighborhood
 from isoforest.detectors._scaling import Floats, by_block
 
@@ -101,13 +100,13 @@ def _positive_radii(near: Neighborhood, counts: NDArray[np.intp]) -> Floats:
 
     A stack's k-distance is 0, so its density is infinite and every row beside it an outlier. It
     takes the distance to its k-th distinct neighbour instead, or the other rows' usual
-    k-distance if that is less. Where under a tenth of the rows lie outside stacks, lying outside
-    one is itself strange, and stacks narrow by up to a half.
+    k-distance if that is less. Where most rows lie in stacks, lying outside one is itself
+    strange, and stacks narrow by up to a half.
     """
     radii = near.radii
     loose = radii > 0
     if loose.any():
-        narrowing = np.clip(10 * counts[loose].sum() / counts.sum(), 0.5, 1)
+        narrowing = np.clip(2 * counts[loose].sum() / counts.sum(), 0.5, 1)
         widths = narrowing * np.minimum(near.distances[:, -1], np.median(radii[loose]))
         radii = np.where(loose, radii, widths)
     return np.maximum(radii, _SMALLEST_RADIUS)

@@ -19,7 +19,7 @@ class Mahalanobis(Detector):
     """Flag rows far from the mean, given how the features vary together.
 
     The score is the Mahalanobis distance. By default a row is flagged when its squared distance
-    is above the 99.9% point of chi-square, at the covariance's rank. Few rows for the columns
+    is above the 99.9% point of chi-square, at the covariance's rank. Many columns or few rows
     widen that cut.
 
     Parameters

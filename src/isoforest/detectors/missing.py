@@ -9,11 +9,10 @@ from numpy.typing import NDArray
 from scipy.stats import rankdata
 from sklearn.ensemble import GradientBoostingRegressor
 from sklearn.utils import Tags, check_random_state
-from sklearn.utils._param_validation import Interval
 from sklearn.utils.validation import check_consistent_length, column_or_1d
 
 from isoforest._native._cells import is_missing
-from isoforest.base import CONTAMINATION, Detector
+from isoforest.base import CONTAMINATION, Detector, Interval
 from isoforest.detectors._scaling import Floats
 
 _SAMPLE_ROWS = 5000

@@ -4,12 +4,10 @@ from numbers import Integral
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.utils._param_validation import Interval, RealNotInt
 
-from isoforest.base import CONTAMINATION, Detector
+from isoforest.base import CONTAMINATION, Detector, Interval, RealNotInt
 from isoforest.detectors._ellipsoid import Ellipsoid, widened
 from isoforest.detectors._scaling import Floats, by_block, squared_norms
-from isoforest.model.threshold import tail_threshold
 
 
 class PCAOutliers(Detector):
@@ -17,7 +15,7 @@ class PCAOutliers(Detector):
 
     On standardised features, the score is the sum of projection^2 / eigenvalue over the kept
     components, plus the squared reconstruction error over the mean of the other eigenvalues.
-    The default cut is 2 q90 - q50 of the training scores.
+    The default cut is 2 q90 - q50 of the training scores, or wider where new rows would pass it.
 
     Parameters
     ----------
@@ -71,9 +69,7 @@ class PCAOutliers(Detector):
         self.components_ = ellipsoid.axes[: self.n_components_]
         self.explained_variance_ = ellipsoid.variances[: self.n_components_]
         scores = self._score(X)
-        cut = tail_threshold(scores)
-        if ellipsoid.new_cut >= ellipsoid.cut:  # New rows score above so few training rows.
-            cut = max(cut, widened(ellipsoid.cut, ellipsoid.new_cut, lambda: scores))
+        cut = widened(ellipsoid.cut if ellipsoid.wide else 0, ellipsoid.new_cut, scores)
         self._set_threshold(cut, lambda: scores)
         return self
 

@@ -9,12 +9,11 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils import check_random_state
-from sklearn.utils._param_validation import Interval
 
 from isoforest._matrix import Matrix
 from isoforest._native._draw import draw_distinct
 from isoforest._native._recent import Recent
-from isoforest.base import CONTAMINATION
+from isoforest.base import CONTAMINATION, Interval
 from isoforest.model.forest import NODE_ARRAYS, Forest
 from isoforest.model.growth import Draws, Stream, grow_forest, height_for
 from isoforest.model.threshold import contamination_threshold, forest_threshold

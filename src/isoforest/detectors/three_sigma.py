@@ -4,9 +4,8 @@ from numbers import Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.utils._param_validation import Interval
 
-from isoforest.base import CONTAMINATION, Detector
+from isoforest.base import CONTAMINATION, Detector, Interval
 from isoforest.detectors._scaling import Floats, Scaling, by_block
 
 

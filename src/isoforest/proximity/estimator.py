@@ -6,10 +6,9 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils import get_tags
-from sklearn.utils._param_validation import Interval
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from isoforest.base import CONTAMINATION, Detector
+from isoforest.base import CONTAMINATION, Detector, Interval
 from isoforest.model.threshold import contamination_threshold, tail_threshold
 from isoforest.proximity._fitting import fit_clone, fit_default, target_for
 from isoforest.proximity._inputs import as_inbag, encode_labels, stack
