@@ -91,6 +91,7 @@ def test_a_saved_or_pickled_detector_carries_on_as_if_unbroken(n_seen, rng, tmp_
         {"recent": np.zeros((0, 2))},
         {"recent": None},
         {"thresholds": [0.5]},
+        {"surveys": np.zeros(5)},
     ],
     ids=lambda damage: next(iter(damage)),
 )
@@ -189,8 +190,7 @@ def test_numbered_keys_are_positions(rng):
     [
         ({"a": 1, "b": "2"}, "column 'b' takes numbers, not '2'"),
         ({"a": 10**400}, "column 'a' takes numbers"),
-        ({"a": 1, "B": 2}, "no column 'B'"),
-        ({"a": 1.0, "b": 2.0, "c": 3.0}, "no column 'c'"),
+        ({"a": 1.0, "b": 2.0, "id": "k"}, "column 'id' takes numbers"),
         ([1, 2, 3], "2 values, not 3"),
         (np.ones((2, 2)), "column 'a' takes numbers"),
     ],
@@ -204,10 +204,10 @@ def test_a_bad_event_is_refused_and_changes_nothing(event, message, rng):
     assert_alike(detector, small().fit(table), table.to_numpy())
 
 
-@pytest.mark.parametrize("event", [{}, {"a": "x"}, {"a": 1, 0: 2}, {3: 1.0}])
+@pytest.mark.parametrize("event", [{}, {"a": "x"}])
 def test_a_bad_first_event_does_not_start_the_stream(event):
     detector = small()
-    with pytest.raises(ValueError, match=r"no values|takes numbers|keys must be"):
+    with pytest.raises(ValueError, match=r"no values|takes numbers"):
         detector.learn_one(event)
     assert detector.score_one([1, 2]) == 0
     detector.learn_one([1, 2])
@@ -219,9 +219,78 @@ def test_explain_names_the_odd_column(rng):
     assert detector.explain([[0, 0, 9, 0]]).argmax() == 2
 
 
-def test_it_can_end_a_river_pipeline(rng):
-    compose = pytest.importorskip("river.compose")
-    X = rng.normal(size=(40, 2))
-    pipeline = compose.Discard("id") | small()
-    scores, _ = follow(pipeline, [{"id": "k", "a": a, "b": b} for a, b in X])
-    assert_array_equal(scores, follow(small(), X)[0])
+@pytest.mark.parametrize("n_events", [40, 3000])
+@pytest.mark.parametrize(("usual", "odd"), [(7.1, 900), (7.1, 7), (0, 1), (1e300, -np.inf)])
+@pytest.mark.parametrize("n_noisy", [0, 4])
+def test_a_flat_column_that_moves_is_flagged(n_events, usual, odd, n_noisy, rng):
+    X = np.c_[np.full(n_events, usual), rng.normal(size=(n_events, n_noisy))]
+    events = np.c_[[usual, odd], np.zeros((2, n_noisy))]
+    assert_array_equal(StreamingDetector(random_state=0).fit(X).predict(events), [1, -1])
+
+
+@pytest.mark.parametrize(("width", "spike"), [(1, 20), (8, 50), (8, -1000), (100, 1000)])
+def test_a_spike_in_one_column_outranks_every_ordinary_event(width, spike, rng):
+    X = np.c_[rng.normal(size=(3000, width)), np.where(rng.random(3000) < 0.5, np.nan, 1)]
+    detector = StreamingDetector(random_state=0).fit(X)
+    spikes = np.c_[spike * np.eye(width), np.full(width, np.nan)]
+    assert detector.anomaly_score(spikes).min() > detector.anomaly_score(X).max()
+    assert_array_equal(detector.explain(spikes).argmax(axis=1), range(width))
+
+
+def test_a_counter_does_not_run_into_the_fences(rng):
+    X = np.c_[np.arange(12 * WINDOW), rng.normal(size=(12 * WINDOW, 5))]
+    _, flags = follow(StreamingDetector(random_state=0), X)
+    assert flags[2 * WINDOW :].mean() < 0.15
+
+
+def test_p_values_follow_the_stream_and_survive_a_burst_and_a_file(rng, tmp_path):
+    detector = StreamingDetector(random_state=0).fit(rng.normal(size=(8 * WINDOW, 3)))
+    detector.partial_fit(rng.exponential(size=(14 * WINDOW, 3)))
+    new, burst = rng.exponential(size=(5000, 3)), rng.normal(30, 0.1, (WINDOW, 3))
+    for share in 0.05, 0.2, 0.5:
+        assert np.mean(detector.p_values(new) < share) == pytest.approx(share, rel=0.4)
+    detector.save(tmp_path / "model")
+    resumed = isoforest.load(tmp_path / "model")
+    for batch in burst, *np.split(new[: 4 * WINDOW], 4):
+        assert_array_equal(resumed.p_values(new), detector.p_values(new))
+        assert detector.p_values(burst).max() < 0.02
+        detector.partial_fit(batch)
+        resumed.partial_fit(batch)
+
+
+@pytest.mark.parametrize("keys", [("a", "b", "c"), (0, 1, 2), (7, "b", 3)])
+@pytest.mark.parametrize("first", [1, 5, 30])
+def test_a_new_key_is_a_column_that_was_blank(keys, first, rng, tmp_path):
+    X = rng.normal(size=(200, 3))
+    X[:first, 2] = np.nan
+    events = [{k: v for k, v in zip(keys, row, strict=True) if v == v} for row in X]
+    detector = small()
+    follow(detector, events[:first])
+    assert detector.score_one(events[first]) == detector.score_one(X[first, :2])
+    before = detector.score_one(X[0, :2])
+    detector.learn_one(events[first])
+    assert first == 1 or detector.score_one(events[0]) == before
+    assert detector.feature_names_in_.tolist() == [*map(str, keys)]
+    detector.save(tmp_path / "model")
+    resumed = isoforest.load(tmp_path / "model")
+    follow(resumed, events[first + 1 :])
+    assert_array_equal([*map(resumed.score_one, events)], small().fit(X).anomaly_score(X))
+
+
+def test_keys_without_end_and_names_for_positions_are_refused():
+    detector = small().fit(np.ones((3, 2)))
+    with pytest.raises(ValueError, match="no names"):
+        detector.score_one({"a": 1, "b": 2})
+    with pytest.raises(ValueError, match="over 10,000 columns"):
+        detector.learn_one(dict.fromkeys(range(10_001), 1.0))
+    assert (detector.n_features_in_, detector.n_samples_seen_) == (2, 3)
+
+
+def test_the_fences_are_exported(rng, tmp_path):
+    runtime = pytest.importorskip("onnxruntime")
+    detector = StreamingDetector(random_state=0).fit(np.c_[rng.normal(size=2000), np.ones(2000)])
+    events = np.array([[0, 1], [0, 2], [-90, 1], [9, 1], [np.nan, 5], [np.inf, 1]])
+    isoforest.export_onnx(detector, tmp_path / "model.onnx")
+    session = runtime.InferenceSession(tmp_path / "model.onnx")
+    (scores,) = session.run(["anomaly_score"], {session.get_inputs()[0].name: events})
+    assert scores.ravel() == pytest.approx(detector.anomaly_score(events))

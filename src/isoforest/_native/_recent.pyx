@@ -26,29 +26,29 @@ cdef object ndarray = np.ndarray
 cdef class Recent:
     """The last two windows of a stream: event i is in `rows[i % len(rows)]`.
 
-    `keys` are the columns' keys in an event that is a dict.
+    `keys` are the columns' keys in an event that is a dict: all names, or all positions.
     """
 
     cdef readonly tuple keys
     cdef readonly object rows
     cdef readonly int64_t window, n_seen
+    cdef readonly list unknown  # the keys of the event last read that are no column's, as names
     cdef int64_t width
     cdef double* cells
     cdef object forest
     cdef Kernel kernel
 
-    def __cinit__(self, keys, rows, int64_t n_seen):
+    def __cinit__(self, keys, rows, int64_t n_seen, forest=None):
         self.keys, self.rows, self.n_seen = tuple(keys), np.array(rows, float, order="C"), n_seen
         self.window, self.width = len(self.rows) // 2, len(self.keys)
         if self.rows.shape != (2 * self.window, self.width) or not self.rows.size or n_seen < 0:
             raise ValueError("the recent events are not two windows of the detector's columns")
         self.cells = <double*>address(self.rows)
+        if forest is not None:
+            self.score_with(forest)
 
     def __reduce__(self):
-        return Recent, (self.keys, self.rows, self.n_seen), self.forest
-
-    def __setstate__(self, forest):
-        self.score_with(forest)
+        return Recent, (self.keys, self.rows, self.n_seen, self.forest)
 
     def score_with(self, forest):
         """Let `score` use `forest` from now on, and return the kernel that was laid out for it."""
@@ -71,8 +71,15 @@ cdef class Recent:
         return min(power, self.window) - self.n_seen
 
     def add(self, event):
-        """Keep one event, or none of a bad one. Return whether that reached a checkpoint."""
+        """Keep one event, or none of a bad one. Return whether that reached a checkpoint.
+
+        An event with `unknown` keys is not kept either, and gives True.
+        """
+        self.unknown = None
         cdef double* row = self.read(event)
+        if self.unknown is not None:
+            PyMem_Free(row)
+            return True
         cdef bint reached = self.room() == 1
         cdef int64_t at = self.n_seen % (2 * self.window)
         memcpy(self.cells + at * self.width, row, self.width * sizeof(double))
@@ -146,12 +153,18 @@ cdef class Recent:
             value = event.get(key)
             row[i] = number(value, key)
             n_found += value is not None or key in event
-        if n_found < len(event):
-            new = ", ".join([repr(key) for key in event if key not in self.keys])
-            raise ValueError(
-                f"the stream has no column {new}: its first event must have every column, "
-                "with None for a blank"
-            )
+        if n_found == len(event):
+            return 0
+        named = isinstance(self.keys[0], str)
+        if named and not all([isinstance(key, str) for key in event]):
+            return self.read_dict({str(key): value for key, value in event.items()}, row)
+        if not named and not n_found:
+            raise ValueError("the stream's columns have no names: give a list")
+        known = set(self.keys)
+        unknown = [key for key in event if key not in known]
+        for key in unknown:
+            number(event[key], key)
+        self.unknown = [str(key) for key in unknown]
         return 0
 
     cdef int read_values(self, values, double* row) except -1:

@@ -1,6 +1,6 @@
 """An isolation forest that follows a stream."""
 
-from dataclasses import replace
+from copy import deepcopy
 from math import isfinite
 from numbers import Integral
 from statistics import median
@@ -8,20 +8,21 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.base import clone
 from sklearn.utils import check_random_state
 
 from isoforest._matrix import Matrix
 from isoforest._native._draw import draw_distinct
 from isoforest._native._recent import Recent
 from isoforest.base import CONTAMINATION, Interval
-from isoforest.model.forest import NODE_ARRAYS, Forest
-from isoforest.model.growth import Draws, Stream, grow_forest, height_for
+from isoforest.detectors._stream_trees import LIFETIME, N_FENCES, renewed, widened
+from isoforest.model.forest import Forest
+from isoforest.model.growth import Stream
 from isoforest.model.threshold import contamination_threshold, forest_threshold
 from isoforest.saving import Savable
 
-_LIFETIME = 5  # of a tree, in windows
-_MOST_SAMPLES = 256
-_SURVEY_ROWS = 128  # of a window, scored for the automatic threshold
+_SURVEY_ROWS = 128  # of a window, scored for the automatic threshold and for p-values
+_MOST_COLUMNS = 10_000  # that new keys may bring a stream to
 
 
 class StreamingDetector(Savable):
@@ -49,16 +50,18 @@ class StreamingDetector(Savable):
     ----------
     threshold_ : float
         Events that score above this are outliers. It follows the stream too.
+    calibration_ : Calibration
+        How the recent windows' scores were spread, from which `p_values` follow.
     n_features_in_ : int
         The number of columns.
     feature_names_in_ : array of str
-        The columns' names, if the first event had them.
+        The columns' names, if the events have them.
     """
 
     _takes_nan = True
     _supervised = False  # River's pipelines and filters ask
     _parameter_constraints: ClassVar[dict[str, Any]] = {
-        "n_estimators": [Interval(Integral, _LIFETIME, None, closed="left")],
+        "n_estimators": [Interval(Integral, LIFETIME, None, closed="left")],
         "window_size": [Interval(Integral, 2, None, closed="left")],
         "contamination": CONTAMINATION,
         "n_jobs": [Integral, None],
@@ -128,17 +131,21 @@ class StreamingDetector(Savable):
         Parameters
         ----------
         x : dict, list or array
-            Numbers by column name, or in the columns' order. The first event sets the columns.
-            None, NaN and a missing key are blanks.
+            Numbers by column name, or in the columns' order. A new key is a new column, blank
+            in earlier events. None, NaN and a missing key are blanks.
 
         Raises
         ------
         ValueError
-            If `x` has a new column, or a value that is no number. Nothing is then learned.
+            If `x` has a value that is no number. Nothing is then learned.
         """
         if hasattr(self, "_recent"):
             if self._recent.add(x):
-                self._renew()
+                if self._recent.unknown:
+                    self._add_columns(self._recent.unknown)
+                    self.learn_one(x)
+                else:
+                    self._renew()
             return
         self._validate_params()
         keys = _keys_of(x)
@@ -154,7 +161,7 @@ class StreamingDetector(Savable):
         Parameters
         ----------
         x : dict, list or array
-            An event, as `learn_one` takes it.
+            An event, as `learn_one` takes it. Keys that were never learned do not count.
 
         Returns
         -------
@@ -179,6 +186,28 @@ class StreamingDetector(Savable):
         X = self._checked(X)
         return self.model_.explain(X, self.n_jobs)
 
+    def clone(
+        self, new_params: dict[str, Any] | None = None, include_attributes: bool = False
+    ) -> Self:
+        """Return a detector with these parameters that has learned nothing, as River asks.
+
+        Parameters
+        ----------
+        new_params : dict, optional
+            Parameters to change.
+        include_attributes : bool, default=False
+            Copy what has been learned too.
+
+        Returns
+        -------
+        StreamingDetector
+        """
+        copy = deepcopy(self) if include_attributes else clone(self)
+        return copy.set_params(**new_params or {})
+
+    def _get_params(self) -> dict[str, Any]:  # River's name
+        return self.get_params()
+
     @property
     def n_samples_seen_(self) -> int:
         """How many events have been learned."""
@@ -200,6 +229,19 @@ class StreamingDetector(Savable):
         self._recent = recent
         self._renew()
 
+    def _add_columns(self, names: list[str]) -> None:
+        recent = self._recent
+        keys = list(dict.fromkeys([*map(str, recent.keys), *names]))
+        if len(keys) > _MOST_COLUMNS:
+            raise ValueError(
+                f"the new key {names[-1]!r} would give the stream over {_MOST_COLUMNS:,} columns: "
+                "leave out ids, and other columns whose every value becomes a key"
+            )
+        blanks = np.full((len(recent.rows), len(keys) - len(recent.keys)), np.nan)
+        self.model_ = widened(self.model_, len(keys))
+        self._recent = Recent(keys, np.hstack([recent.rows, blanks]), recent.n_seen, self.model_)
+        self.n_features_in_, self.feature_names_in_ = len(keys), np.array(keys, object)
+
     def _learn(self, X: NDArray[Any]) -> Self:
         while len(X):
             room = self._recent.room()
@@ -209,19 +251,20 @@ class StreamingDetector(Savable):
         return self
 
     def _renew(self) -> None:
-        """Bring the trees and the threshold up to date, at one of the stream's checkpoints."""
+        """Bring the trees, the threshold and the calibration up to date, at a checkpoint."""
         n_seen, window = self._recent.n_seen, self._recent.window
         seed = (self._seed + (n_seen << 32)) % (2**63 - 25)  # a prime
-        n_trees = self.model_.n_trees if n_seen > 1 else int(self.n_estimators)
+        old = self.model_ if n_seen > 1 else None
+        n_trees = old.n_trees if old else int(self.n_estimators)
         if n_seen <= window:
             rows = self._recent.rows[:n_seen]
-            forest, earlier = _grow(rows, n_trees, seed), []
+            forest, earlier = renewed(old, rows, n_trees, seed, 0), []
         else:
             rows = self._recent.rows[n_seen % (2 * window) :][:window]  # the older window
             # Whatever their number, these add up to all the trees over a lifetime.
-            n_new = (n_trees + n_seen // window % _LIFETIME) // _LIFETIME
-            forest = _rotated(self.model_, _grow(rows, n_new, seed))
-            earlier = self._thresholds[1 - _LIFETIME :]
+            n_new = (n_trees + n_seen // window % LIFETIME) // LIFETIME
+            forest = renewed(old, rows, n_new, seed, n_seen // window - 1)
+            earlier = self._thresholds[1 - LIFETIME :]
 
         # A window's own threshold need only be rough, since four others stand beside it.
         if earlier and self.contamination == "auto" and window > _SURVEY_ROWS:
@@ -233,8 +276,18 @@ class StreamingDetector(Savable):
         else:
             latest = contamination_threshold(scores, self.contamination)
         # A burst touches two windows at most, which cannot move the median of five.
-        self._thresholds: list[float] = [*earlier, latest] if earlier else [latest] * _LIFETIME
+        self._thresholds: list[float] = [*earlier, latest] if earlier else [latest] * LIFETIME
         self.model_, self.threshold_ = forest, median(self._thresholds)
+        self._calibrate(scores, self._surveys if earlier else None)
+
+    def _calibrate(self, scores: NDArray[np.float64], earlier: NDArray[np.float64] | None) -> None:
+        """Take the median of five windows' scores at each rank, which no burst can move."""
+        n = min(len(scores), _SURVEY_ROWS)
+        latest = np.sort(scores)[(2 * np.arange(n) + 1) * len(scores) // (2 * n)][None]
+        if earlier is None or earlier.shape[1] != n:
+            earlier = latest.repeat(LIFETIME, 0)
+        self._surveys: NDArray[np.float64] | None = np.concatenate([earlier[1:], latest])
+        self.calibration_ = np.sort(self._surveys, axis=0)[LIFETIME // 2]
 
     def _to_state(self) -> dict[str, Any]:
         return {
@@ -242,42 +295,33 @@ class StreamingDetector(Savable):
             "n_seen": self._recent.n_seen,
             "recent": self._recent.rows,
             "thresholds": self._thresholds,
+            "surveys": self._surveys,
         }
 
     def _restore(self, state: dict[str, Any]) -> None:
         seed, n_seen, rows, cuts = (state[k] for k in ("seed", "n_seen", "recent", "thresholds"))
+        surveys, fences = state.get("surveys"), self.model_.projections.column
         if not (
             all(type(count) is int and 0 <= count < 2**62 for count in (seed, n_seen))
             and n_seen > 0
             and getattr(rows, "dtype", None) == np.float64
             and rows.size >= self.n_features_in_  # before a key is made for each
             and type(cuts) is list
-            and len(cuts) == _LIFETIME <= self.model_.n_trees
+            and len(cuts) == LIFETIME <= self.model_.n_trees
             and all(type(cut) is float and isfinite(cut) for cut in cuts)
-            and not self.model_.projections
+            and (not len(fences) or fences.shape == (N_FENCES, self.n_features_in_))
+            and (
+                surveys is None
+                or (
+                    getattr(surveys, "dtype", None) == np.float64
+                    and surveys.shape[:-1] == (LIFETIME,)
+                    and np.isfinite(surveys).all()
+                )
+            )
         ):
             raise ValueError("its record of the stream is not valid")
-        self._seed, self._thresholds = seed, cuts
-        self._recent = Recent(self._keys(), rows, n_seen)
-        self._recent.score_with(self.model_)
-
-
-def _grow(rows: NDArray[np.float64], n_trees: int, seed: int) -> Forest:
-    n_rows, n_columns = rows.shape
-    n_samples = min(n_rows, _MOST_SAMPLES)
-    draws = Draws(seed, 0, n_trees, n_rows, n_samples, False, range(n_columns), n_columns)
-    return grow_forest(rows, draws, height_for(n_samples))
-
-
-def _rotated(old: Forest, new: Forest) -> Forest:
-    """Return `old` without as many of its first trees as `new` has, and then those."""
-    starts = old.tree_start[new.n_trees :]
-    arrays: dict[str, Any] = {
-        name: np.concatenate([getattr(old, name)[starts[0] :], getattr(new, name)])
-        for name in NODE_ARRAYS
-    }
-    tree_start = np.concatenate([starts, starts[-1] + new.tree_start[1:]]) - starts[0]
-    return replace(old, tree_start=tree_start, **arrays)
+        self._seed, self._thresholds, self._surveys = seed, cuts, surveys
+        self._recent = Recent(self._keys(), rows, n_seen, self.model_)
 
 
 def _keys_of(event: Any) -> list[Any]:
@@ -286,8 +330,4 @@ def _keys_of(event: Any) -> list[Any]:
     if not positions:
         raise ValueError("the first event has no values")
     keys = list(event.keys()) if hasattr(event, "keys") else positions
-    if all(isinstance(key, str) for key in keys):
-        return [str(key) for key in keys]
-    if set(keys) != set(positions):
-        raise ValueError(f"an event's keys must be all names, or 0, 1, 2 and so on, not {keys}")
-    return positions
+    return positions if set(keys) == set(positions) else [str(key) for key in keys]
