@@ -36,12 +36,12 @@ table.to_parquet(sys.argv[2])
 
 COPY = """
 import sys
-from isoforest.tables.source import open_table
-from isoforest.tables.writing import open_writer
+from isoforest.io.source import open_table
+from isoforest.io.writing import open_writer
 
 with open_writer(sys.argv[2]) as write:
     for batch in open_table(sys.argv[1]).batches():
-        write(batch)
+        write(batch.table)
 """
 
 

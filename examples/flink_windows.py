@@ -35,7 +35,7 @@ from pyflink.datastream.connectors.file_system import FileSink, FileSource, Stre
 from pyflink.datastream.window import TumblingEventTimeWindows
 
 import isoforest
-from isoforest.model.columns import category_key
+from isoforest.columns.column import category_key
 
 WINDOW = Time.minutes(5)
 PATIENCE = Duration.of_seconds(30)  # how far out of order events may come

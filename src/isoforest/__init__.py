@@ -27,7 +27,7 @@ _HOMES = {
     "get_include": "_config",
     "load": "loading",
     "show_config": "_config",
-    "windows": "tables.windows",
+    "windows": "timeseries.windows",
 }
 _SUBMODULES = ("plots", "proximity", "spark")
 

@@ -1,4 +1,4 @@
-# The names that __init__.py loads on first use, for editors, type checkers and the API reference.
+# The names that __init__.py loads on first use, for editors, type encodings and the API reference.
 
 from isoforest import plots as plots
 from isoforest import proximity as proximity
@@ -23,6 +23,6 @@ from isoforest.model.export_c import export_c as export_c
 from isoforest.model.export_onnx import export_onnx as export_onnx
 from isoforest.model.scorer import Scorer as Scorer
 from isoforest.proximity.estimator import ProximityOutliers as ProximityOutliers
-from isoforest.tables.windows import windows as windows
+from isoforest.timeseries.windows import windows as windows
 
 __version__: str

@@ -3,7 +3,7 @@
 import sys
 
 from isoforest._extras import MissingExtraError, needs
-from isoforest.cli.startup import prepare_process
+from isoforest.cli.process import prepare_process
 
 
 def main() -> None:

@@ -2,12 +2,27 @@
 
 import errno
 import os
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory, gettempdir
 
 _CANNOT_WRITE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS)
+
+
+def is_model(path: Path) -> bool:
+    """Tell whether a file starts as a model file does, whatever its name."""
+    with path.open("rb") as file:
+        return file.read(40)[30:] == b"model.json"
+
+
+def check_kind(path: str | os.PathLike[str], kind: str, suffixes: Collection[str]) -> None:
+    """Refuse to write a `kind` of file, which has one of these suffixes, over another kind."""
+    path = Path(path)
+    if path.is_file() and path.stat().st_size:
+        found = is_model(path)
+        if found != (kind == "model") if found else path.suffix.lower() not in suffixes:
+            raise ValueError(f"will not write over {path}: it is not a {kind}")
 
 
 @contextmanager

@@ -4,15 +4,22 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, count
 from typing import Any
 
-import narwhals as nw
+import numpy as np
+import pyarrow as pa
 
 from isoforest._extras import needs
-from isoforest.detection import fit_table, sample_size, score_batch, wrap_detector
-from isoforest.detection.fitting import RESULT_COLUMNS
+from isoforest.columns.align import find_keys
+from isoforest.detection.fitting import fit_drawn
+from isoforest.detection.options import Options
+from isoforest.detection.outputs import result_arrays
+from isoforest.detection.reading import RESULT_COLUMNS
+from isoforest.io.sampling import Drawn, sample_size
+from isoforest.io.source import Batch
+from isoforest.model.scoring import Scoring
 from isoforest.model.table import TableModel
+from isoforest.model.wrapping import as_table_model
 
 with needs("spark"):
-    import pyarrow as pa
     from pyspark.sql import Column, DataFrame
     from pyspark.sql import functions as F
 
@@ -50,8 +57,9 @@ def fit(
     total = df.count()
     share = min(sample_size(len(df.columns)) / max(total, 1), 1.0)
     wanted = df.withColumns({name: F.lit(0) for name in df.columns if name in ignore})
-    sample = nw.from_native(wanted.sample(share, seed).toArrow(), eager_only=True)
-    return fit_table(sample, total, ignore=ignore, seed=seed, **options)
+    rows = wanted.sample(share, seed).toArrow()
+    drawn = Drawn(rows, np.zeros(len(rows), np.intp), total, rows)
+    return fit_drawn(drawn, Options(ignore=ignore, seed=seed, **options)).model
 
 
 def score(model: Any, df: DataFrame, *, reasons: bool = True) -> DataFrame:
@@ -77,16 +85,17 @@ def score(model: Any, df: DataFrame, *, reasons: bool = True) -> DataFrame:
         Every row and column of `df`, and then the new columns.
     """
     _check_frame(df)
-    model = wrap_detector(model, df.columns)
-    model.encoding.require(set(df.columns))
+    model = as_table_model(model, df.columns)
+    names = [*filter(None, find_keys(model.encoding.columns, df.columns))]
     added = RESULT_COLUMNS if reasons else RESULT_COLUMNS[:2]
-    names, shared = model.columns, df.sparkSession.sparkContext.broadcast(model)
+    shared = df.sparkSession.sparkContext.broadcast(model)
 
     def score_batches(batches: Iterator[pa.Array]) -> Iterator[pa.Array]:
+        scoring = Scoring(shared.value, all_rows=False)
         for rows in batches:
-            batch = nw.from_native(pa.Table.from_arrays(rows.flatten(), names), eager_only=True)
-            scored = score_batch(shared.value, batch, n_jobs=1, reasons=reasons)
-            arrays = scored.to_arrow().values() if reasons else (scored.scores, scored.is_outlier)
+            scored = scoring.score_batch(Batch(pa.Table.from_arrays(rows.flatten(), names)))
+            arrays: Any = scored.scores, scored.is_outlier
+            arrays = result_arrays(scored.explained()).values() if reasons else arrays
             yield pa.StructArray.from_arrays(list(arrays), added)
 
     # Only the model's columns cross to Python, and only the results cross back.

@@ -11,9 +11,9 @@ import pyarrow.parquet as pq
 import pytest
 
 import isoforest
-from isoforest import detection
 from isoforest.cli.app import METHODS
-from isoforest.tables.reading import files, parquet
+from isoforest.detection import methods
+from isoforest.io import files, parquet
 
 ADDED = ["anomaly_score", "is_outlier", "reason"]
 
@@ -89,9 +89,9 @@ def test_earlier_results_are_kept_but_not_judged(run):
 
 @pytest.mark.parametrize("method", METHODS)
 def test_every_method(run, method):
-    assert tuple(detection.METHODS) == METHODS
+    assert tuple(methods.METHODS) == METHODS
     label = "--label product" if method in ("missing-important", "proximity") else ""
-    assert len(shown_rows(run(f"detect sales.csv --method {method} {label}"))) == 10
+    assert len(shown_rows(run(f"detect sales.csv --method {method} {label} --top 10"))) == 10
 
 
 def test_a_label_finds_the_mislabelled_row(run, sales):
@@ -127,8 +127,8 @@ def test_text_cannot_command_the_terminal_or_the_page(run, folder, sales):
     ("arguments", "status", "cause"),
     [
         ("nothing.csv", 1, "no file or folder nothing.csv"),
-        ("sales.csv --ignore wieght", 1, 'did you mean "weight"'),
-        ("sales.csv --label colour", 1, "the columns are id, at"),
+        ("sales.csv --ignore wieght", 1, "did you mean 'weight'"),
+        ("sales.csv --label colour", 1, "it has 'id', 'at'"),
         ("sales.csv -o ./sales.csv", 1, "it is an input"),
         ("sales.csv --save link.csv", 1, "it is an input"),
         ("sales.csv --report a.csv", 1, "must end in .html"),
@@ -143,7 +143,7 @@ def test_text_cannot_command_the_terminal_or_the_page(run, folder, sales):
         ("sales.csv --time at --every often", 1, "often"),
         ("sales.csv --method magic", 2, "choose from auto"),
         ("sales.csv --contamination 5", 2, "0.01 or 1%"),
-        ("sales.csv --entity shop", 2, "--time and --every"),
+        ("sales.csv --entity shop", 2, "need --time"),
         ("sales.csv --keep normal", 2, "--output"),
     ],
 )

@@ -10,8 +10,8 @@ import pytest
 from benchmarks.orders import order_table
 from benchmarks.records import TRADES, spoiled
 from isoforest import AutoDetector, ThreeSigma, detect
-from isoforest.detection import METHODS, Scan, score_batch, wrap_detector
-from isoforest.tables.source import open_table
+from isoforest.detection.methods import METHODS
+from isoforest.model.wrapping import as_table_model
 
 
 @pytest.fixture(scope="module")
@@ -79,7 +79,7 @@ def test_pandas_types_change_no_score(orders, result):
     for table in (
         orders.convert_dtypes(),
         orders.astype(object).set_axis([0] * len(orders)),
-        orders.astype(str).astype("category"),
+        orders.astype({"country": "category", "gift": "category"}),
         orders.assign(amount=orders["amount"].astype(str).map(Decimal)),
         orders.assign(discount=pd.arrays.SparseArray(orders["discount"])),
         orders.assign(ordered_at=orders["ordered_at"].astype("int64")),
@@ -148,16 +148,15 @@ def test_an_array(rng):
     np.testing.assert_array_equal(found.model.score(X), found.scores)
 
 
-def test_batches_of_any_size_give_the_same_scan(orders, result):
-    frame, scan = next(open_table(orders).batches()), Scan(result.model, top=30, n_jobs=2)
-    scored = [scan.add(frame[start : start + 333]) for start in range(0, len(frame), 333)]
-    np.testing.assert_array_equal(np.concatenate([s.scores for s in scored]), result.scores)
-    expected = list(result.top(30)["reason"].items())
-    assert [(row.position, row.reason) for row in scan.top()] == expected
-    assert (scan.n_rows, scan.n_outliers) == (2000, result.is_outlier.sum())
-    written = pa.concat_arrays([s.to_arrow()["reason"] for s in scored])
-    assert written.is_valid().to_pylist() == result.is_outlier.tolist()
-    assert written[expected[0][0]].as_py() == expected[0][1]
+def test_batches_of_any_size_give_the_same_result(orders, monkeypatch):
+    table = pd.concat([orders, orders[5:8]], ignore_index=True)
+    whole = detect(table)
+    monkeypatch.setattr("isoforest.io.frames.batch_rows", lambda n_columns: 333)
+    cut = detect(table, n_jobs=2)
+    np.testing.assert_array_equal(cut.scores, whole.scores)
+    pd.testing.assert_frame_equal(cut.top(150), whole.top(150))
+    pd.testing.assert_frame_equal(cut.findings(), whole.findings())
+    assert repr(cut) == repr(whole)
 
 
 @pytest.mark.parametrize("method", sorted(set(METHODS) - {"missing-important", "proximity"}))
@@ -222,12 +221,12 @@ def test_a_wrapped_detector_keeps_its_scores(rng):
     X[0, 1] = 30
     detector = AutoDetector(random_state=0).fit(X)
     X[1, 1] = -np.inf
-    batch = next(open_table({"b": X[:, 1], "a": X[:, 0].astype(str)}).batches())
-    scored = score_batch(pickle.loads(pickle.dumps(wrap_detector(detector, ["a", "b"]))), batch)
-    np.testing.assert_array_equal(scored.scores, detector.anomaly_score(X))
-    assert scored.reasons[0] == "b 30"
+    table = {"b": X[:, 1], "a": X[:, 0].astype(str)}
+    model = pickle.loads(pickle.dumps(as_table_model(detector, ["a", "b"])))
+    np.testing.assert_array_equal(model.score(table), detector.anomaly_score(X))
+    assert model.reasons(table)[0] == "b 30"
     with pytest.raises(ValueError, match="2 columns without names"):
-        wrap_detector(detector, ["a"])
+        as_table_model(detector, ["a"])
 
 
 @pytest.mark.parametrize(
@@ -258,7 +257,7 @@ def test_the_report_and_the_displays(orders, result, tmp_path):
     table = tmp_path / "orders.csv"
     orders[:300].to_csv(table, index=False)
     found = detect(table)
-    with pytest.raises(ValueError, match="replace the table"):
+    with pytest.raises(ValueError, match="not a report"):
         found.to_html(table)
     found.to_html(tmp_path / "report.html")
     order_id = found.top(1)["order_id"][0].as_py()

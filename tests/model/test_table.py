@@ -47,7 +47,7 @@ def test_any_cell_gets_a_finite_score(orders, result, data):
     )
     score = result.model.score_one(row)
     assert np.isfinite(score)
-    assert score == result.model.score([row] * 9)[8]
+    assert score == result.model.score([row] * 9)[0]
 
 
 def test_a_missing_column_is_named(orders, result):
@@ -56,7 +56,7 @@ def test_a_missing_column_is_named(orders, result):
         result.model.score(lacking)
     with pytest.raises(ValueError, match="missing column 'amount'"):
         result.model.score_one(lacking.iloc[0].to_dict())
-    with pytest.raises(ValueError, match="is a list"):
+    with pytest.raises(ValueError, match="by name"):
         result.model.score_one([1, 2])
 
 
@@ -91,7 +91,7 @@ def test_scoring_a_row_imports_no_heavy_library(orders, result):
     row = {name: str(cell) for name, cell in orders.iloc[0].items()}
     script = (
         "import pickle, sys; model, row = pickle.load(sys.stdin.buffer);"
-        "print(model.score_one(row), *{'sklearn', 'scipy', 'narwhals', 'pandas'} & {*sys.modules})"
+        "print(model.score_one(row), *{'sklearn', 'scipy', 'pyarrow', 'pandas'} & {*sys.modules})"
     )
     command = [sys.executable, "-c", script]
     printed = subprocess.check_output(command, input=pickle.dumps((result.model, row)))

@@ -13,9 +13,6 @@ from libc.math cimport INFINITY, NAN, fabs, isfinite, rint
 from libc.stdint cimport int64_t, uint8_t
 
 cdef extern from "isoforest/cell_text.h" nogil:
-    ctypedef struct isf_text:
-        int size
-        char at[1]
     bint isf_fold(const char *cell, size_t size, isf_text *text)
     bint isf_is_blank(const isf_text *text)
     bint isf_is_currency(const isf_text *text)
@@ -64,6 +61,15 @@ def unit_of(str cell, str decimal):
 cdef class Reader:
     """What every reader of cells does."""
 
+    takes_numbers = False  # whether `read_numbers` suits it
+
+    def __init__(self, blank_words=()):
+        if len(blank_words) > MOST_BLANK_WORDS:
+            raise ValueError("a column has too many words for a blank")
+        self.n_blank_words = 0
+        for word in blank_words:
+            self.n_blank_words += fold(word, &self.blank_words[self.n_blank_words])
+
     cdef double from_text(self, const isf_text *text) noexcept nogil:
         return INFINITY
 
@@ -81,7 +87,13 @@ cdef class Reader:
         if not isf_fold(cell, size, &text):
             return INFINITY
         cdef double value = self.from_text(&text)
-        return NAN if value == INFINITY and isf_is_blank(&text) else value
+        cdef int k
+        if value != INFINITY:
+            return value
+        for k in range(self.n_blank_words):
+            if isf_same_text(&text, &self.blank_words[k]):
+                return NAN
+        return NAN if isf_is_blank(&text) else INFINITY
 
     cpdef double read(self, cell) except? -1:
         """Read one Python value."""
@@ -96,6 +108,14 @@ cdef class Reader:
                 return INFINITY
             return self.from_utf8(utf8, size)
         return NAN if is_missing(cell) else self.from_object(cell)
+
+    def read_all(self, cells, double[::1] out):
+        """Read a sequence of Python values."""
+        cdef Py_ssize_t i
+        if len(cells) != out.shape[0]:
+            raise ValueError("the columns differ in length")
+        for i, cell in zip(range(out.shape[0]), cells):
+            out[i] = self.read(cell)
 
     def read_numbers(self, const double[:] numbers, double[::1] out):
         """Read a column of floats."""
@@ -129,10 +149,12 @@ cdef class NumberReader(Reader):
     A column without a unit takes any currency sign. Durations become seconds.
     """
 
+    takes_numbers = True
     cdef char decimal
     cdef isf_text unit
 
-    def __init__(self, str decimal, str unit):
+    def __init__(self, str decimal, str unit, blank_words=()):
+        Reader.__init__(self, blank_words)
         if decimal not in (".", ",") or not fold(unit, &self.unit):
             raise ValueError(f"cannot read numbers with the mark {decimal!r} and the unit {unit!r}")
         self.decimal = ord(decimal)
@@ -162,10 +184,12 @@ cdef inline double unix_seconds(double count) noexcept nogil:
 cdef class TimeReader(Reader):
     """Reads dates and times. One without a zone counts as UTC; a bare time is on 1970-01-01."""
 
+    takes_numbers = True
     cdef isf_date_order order
     cdef bint unix_time
 
-    def __init__(self, day_first, bint unix_time=False):
+    def __init__(self, day_first, bint unix_time=False, blank_words=()):
+        Reader.__init__(self, blank_words)
         self.unix_time = unix_time
         self.order = <isf_date_order><int>(False, True, None).index(day_first)
 
@@ -212,3 +236,19 @@ cdef class TimeReader(Reader):
         if isinstance(cell, date):
             return isf_date_seconds(cell.year, cell.month, cell.day)
         return Reader.from_object(self, cell)
+
+
+def read_row(list readers, tuple keys, row, double[::1] out):
+    """Read the cell of a mapping under each of `keys`, and tell whether all were readable.
+
+    A key that is None leaves its place in `out` as it is.
+    """
+    cdef Py_ssize_t i
+    cdef bint is_readable = True
+    if not len(readers) == len(keys) <= out.shape[0]:
+        raise ValueError("each reader needs a key and a place")
+    for i in range(len(keys)):
+        if keys[i] is not None:
+            out[i] = (<Reader?>readers[i]).read(row[keys[i]])
+            is_readable &= out[i] != INFINITY
+    return is_readable

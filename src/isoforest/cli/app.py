@@ -10,9 +10,6 @@ import typer
 from typer import Argument, Option
 
 import isoforest
-from isoforest.cli.options import Fitting, Keep, Reading, Writing
-from isoforest.cli.startup import spare_pandas
-from isoforest.cli.terminal import complain
 
 FAILED, FOUND = 1, 3  # Typer exits with 2 for a wrong option and with 130 for Ctrl-C.
 
@@ -29,6 +26,12 @@ METHODS = (
     "dbscan",
     "missing-important",
     "proximity",
+)
+
+READING = "sheet", "header_row", "encoding", "query"
+FITTING = (
+    *("method", "contamination", "ignore", "label", "seed", "by"),
+    *("day_first", "decimal", "time", "entity", "every"),
 )
 
 app = typer.Typer(
@@ -69,15 +72,25 @@ def _version(asked: bool) -> None:
         raise typer.Exit
 
 
+def _kinds(pairs: list[str] | None) -> dict[str, str]:
+    parts = [pair.rpartition("=") for pair in pairs or ()]
+    if not all(name for name, *_ in parts):
+        raise typer.BadParameter("give a column and its kind, as in --kind mcc=category.")
+    return {name: kind.strip().lower() for name, _, kind in parts}
+
+
 File = Annotated[
-    Path,
+    str,
     Argument(
         metavar="FILE",
-        help="A CSV, TSV, Parquet, JSON Lines or xlsx file, a folder of them, or - for standard "
-        "input. Text files may be gzipped.",
+        help="A CSV, TSV, Parquet or JSON Lines file, a workbook, a folder of them, a database, "
+        "or - for standard input. Text files may be gzipped.",
     ),
 ]
-Top = Annotated[int, _option("N", "How many of the strangest rows to show.", "--top", "-n", min=0)]
+Top = Annotated[
+    int | None,
+    _option("N", "Show the N strangest rows instead.", "--top", "-n", min=0),
+]
 Output = Annotated[
     Path | None,
     _option(
@@ -88,7 +101,11 @@ Output = Annotated[
         "-o",
     ),
 ]
-Kept = Annotated[Keep, _option("ROWS", "Which rows --output gets: all, normal or outliers.")]
+Kept = Annotated[
+    Literal["all", "normal", "outliers"],
+    _option("ROWS", "Which rows --output gets: all, normal or outliers."),
+]
+Findings = Annotated[Path | None, _option("OUT", "Write a line for each cell that is objected to.")]
 Report = Annotated[Path | None, _option("OUT.html", "Write a page of pictures and reasons.")]
 Check = Annotated[bool, Option("--check", help="Exit with status 3 if any row is an outlier.")]
 Entity = Annotated[str | None, _option("COL", "With --time: who or what each event belongs to.")]
@@ -102,6 +119,28 @@ HeaderRow = Annotated[
     _option("N", "The row that names the columns, or 0 for none, if it is not found.", min=0),
 ]
 Encoding = Annotated[str, _option("NAME", "The encoding of a text file, such as cp1252.")]
+Query = Annotated[str | None, _option("SQL", "The SELECT statement to read from a database.")]
+Contamination = Annotated[
+    Any, _option("SHARE", "The share of rows to flag, such as 0.01 or 1%.", parser=_share)
+]
+Ignore = Annotated[list[str] | None, _option("COL", "Leave a column out. Repeat it for more.")]
+Kind = Annotated[
+    list[str] | None,
+    _option("COL=KIND", "Say what a column holds: number, category, time, id or text."),
+]
+Seed = Annotated[int, _option("N", "The random seed.", min=0, max=2**32 - 1)]
+DayFirst = Annotated[
+    bool | None,
+    Option(
+        "--day-first/--month-first",
+        help="How to read 03/04/2024, if no other row settles it.",
+        show_default=False,
+    ),
+]
+Decimal = Annotated[
+    Literal[".", ","] | None,
+    _option("MARK", "The decimal mark in 1.234 or 1,234, if no other row settles it."),
+]
 
 
 @app.callback()
@@ -122,64 +161,51 @@ def root(
 @app.command()
 def detect(
     file: File,
-    top: Top = 10,
+    top: Top = None,
     output: Output = None,
     keep: Kept = "all",
+    findings: Findings = None,
     report: Report = None,
     save: Annotated[Path | None, _option("MODEL", "Save the model for isoforest score.")] = None,
     check: Check = False,
     method: Annotated[
         str, _option("NAME", f"The detector: {', '.join(METHODS)}.", callback=_method)
     ] = "auto",
-    contamination: Annotated[
-        Any, _option("SHARE", "The share of rows to flag, such as 0.01 or 1%.", parser=_share)
-    ] = "auto",
-    ignore: Annotated[
-        list[str] | None, _option("COL", "Leave a column out. Repeat it for more.")
-    ] = None,
+    contamination: Contamination = "auto",
+    ignore: Ignore = None,
+    kind: Kind = None,
+    by: Annotated[str | None, _option("COL", "Judge numbers within this column's groups.")] = None,
     label: Annotated[
         str | None, _option("COL", "Each row's class: find the rows that do not fit theirs.")
     ] = None,
-    seed: Annotated[int, _option("N", "The random seed.", min=0, max=2**32 - 1)] = 0,
+    seed: Seed = 0,
     entity: Entity = None,
     time: Time = None,
     every: Every = None,
     sheet: Sheet = None,
     header_row: HeaderRow = None,
     encoding: Encoding = "utf-8",
-    day_first: Annotated[
-        bool | None,
-        Option(
-            "--day-first/--month-first",
-            help="How to read 03/04/2024, if no other row settles it.",
-            show_default=False,
-        ),
-    ] = None,
-    decimal: Annotated[
-        Literal[".", ","] | None,
-        _option("MARK", "The decimal mark in 1.234 or 1,234, if no other row settles it."),
-    ] = None,
+    query: Query = None,
+    day_first: DayFirst = None,
+    decimal: Decimal = None,
 ) -> None:
-    """Find the strange rows in a table.
+    """Find the wrong cells and strange rows in a table.
 
-    Learns what is usual from a sample of FILE, scores every row, and shows the strangest with
-    their reasons. Numbers, dates and categories are used; ids and free text are left out.
+    Learns what is usual from a sample of FILE, checks every row, and lists the problems, the
+    gravest first.
 
     \b
     isoforest detect orders.csv --top 20 --report orders.html
     isoforest detect orders.csv --output clean.csv --keep normal
     isoforest detect requests.csv --entity ip --time at --every 5m
     """
-    fitting = Fitting(method, contamination, ignore or [], label, seed, day_first, decimal)
-    reading = Reading(file, sheet, header_row, encoding, entity, time, every)
-    writing = Writing(top, output, keep, report, save)
-    writing.require_output()
+    reading, fitting = _sorted_options(locals())
     with _reporting_mistakes():
-        spare_pandas()
         from isoforest.cli import jobs
 
-        n_outliers = jobs.detect(reading, fitting, writing)
-    if check and n_outliers:
+        writing = jobs.Writing(top, output, keep, findings, report, save)
+        passed = jobs.detect(file, reading, fitting, writing)
+    if check and not passed:
         raise typer.Exit(FOUND)
 
 
@@ -189,17 +215,20 @@ def score(
         Path, Argument(metavar="MODEL", help="A model saved by detect --save, or from Python.")
     ],
     file: File,
-    top: Top = 10,
+    top: Top = None,
     output: Output = None,
     keep: Kept = "all",
+    findings: Findings = None,
     report: Report = None,
     check: Check = False,
+    contamination: Contamination = "auto",
     entity: Entity = None,
     time: Time = None,
     every: Every = None,
     sheet: Sheet = None,
     header_row: HeaderRow = None,
     encoding: Encoding = "utf-8",
+    query: Query = None,
 ) -> None:
     """Score new rows with a saved model.
 
@@ -211,17 +240,44 @@ def score(
     isoforest score orders.isf new-orders.csv --output scored.csv
     tail -f orders.jsonl | isoforest score orders.isf - --keep outliers
     """
-    reading = Reading(file, sheet, header_row, encoding, entity, time, every)
-    writing = Writing(top, output, keep, report)
-    if not reading.is_stream:
-        writing.require_output()
+    reading, fitting = _sorted_options(locals(), is_stream=file == "-" and not time)
     with _reporting_mistakes():
-        spare_pandas()
         from isoforest.cli import jobs
 
-        n_outliers = jobs.score(model, reading, writing)
-    if check and n_outliers:
+        writing = jobs.Writing(top, output, keep, findings, report)
+        passed = jobs.score(model, file, reading, fitting, writing)
+    if check and not passed:
         raise typer.Exit(FOUND)
+
+
+@app.command()
+def columns(
+    file: File,
+    kind: Kind = None,
+    seed: Seed = 0,
+    sheet: Sheet = None,
+    header_row: HeaderRow = None,
+    encoding: Encoding = "utf-8",
+    query: Query = None,
+    day_first: DayFirst = None,
+    decimal: Decimal = None,
+) -> None:
+    """Show how each column would be read, and why."""
+    reading, fitting = _sorted_options(locals())
+    with _reporting_mistakes():
+        from isoforest.cli import jobs
+
+        jobs.columns(file, reading, fitting)
+
+
+def _sorted_options(given: dict[str, Any], is_stream: bool = False) -> tuple[dict[str, Any], ...]:
+    """Return a command's options for reading and for fitting, under the names that `detect` has."""
+    if given.get("keep", "all") != "all" and not (given["output"] or is_stream):
+        raise typer.BadParameter("--keep chooses the rows for --output, so give that too.")
+    if (given.get("entity") or given.get("every")) and not given["time"]:
+        raise typer.BadParameter("--entity and --every need --time, as in --time at --every 5m.")
+    fitting = {name: given[name] for name in FITTING if given.get(name) is not None}
+    return {name: given[name] for name in READING}, fitting | {"kinds": _kinds(given.get("kind"))}
 
 
 @contextmanager
@@ -232,5 +288,7 @@ def _reporting_mistakes() -> Iterator[None]:
     except BrokenPipeError:
         raise  # As after `| head`. Typer leaves quietly.
     except (ValueError, OSError, MemoryError) as error:
+        from isoforest.cli.terminal import complain
+
         complain("error", str(error) or "out of memory")
         raise typer.Exit(FAILED) from None

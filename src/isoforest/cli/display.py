@@ -1,4 +1,4 @@
-"""The progress bar, and the table of the strangest rows."""
+"""The progress bar, and the tables of problems, rows and columns."""
 
 import sys
 from collections.abc import Iterator, Sequence
@@ -14,9 +14,11 @@ from rich.table import Table
 from rich.text import Text
 
 from isoforest.cli.terminal import printable
-from isoforest.detection import Scan, TopRow
-from isoforest.tables.reading.reader import counted
-from isoforest.tables.source import Source
+from isoforest.columns.wording import counted
+from isoforest.detection.result import SHOWN_PROBLEMS
+from isoforest.detection.scan import Scan, ShownRow
+from isoforest.io.source import Source
+from isoforest.model.table import Reading
 
 _WIDEST_CELL = 28
 _LEAST_ROOM_FOR_REASONS = 44
@@ -53,30 +55,60 @@ def showing_progress(step: str, source: Source) -> Iterator[None]:
         yield
 
 
-def show_result(scan: Scan, name: str, noun: str, keys: Sequence[str]) -> None:
-    """Print the counts, the strangest rows and any groups. `keys` identify a row."""
-    console = Console(highlight=False)
-    width = console.width
-    if not console.is_terminal:
-        width, console.width = 140, 100_000  # One line a row, for grep and its like.
+def show_result(scan: Scan, top: int | None, keys: Sequence[str]) -> None:
+    """Print the counts, the problems or else the `top` rows, and groups. `keys` name a row."""
+    console, width = _console()
+    noun, problems = "window" if keys else "row", scan.problems()
     percent = np.format_float_positional(100 * scan.n_outliers / scan.n_rows, 2, False, False, "-")
     found = (
         f"{counted(scan.n_outliers, 'outlier')} ({percent}%)" if scan.n_outliers else "no outliers"
     )
-    summary = f"{name}: {found} in {counted(scan.n_rows, noun)}"
+    summary = f"{scan.source.name}: {found} in {counted(scan.n_rows, noun)}"
+    summary += f"; {counted(len(problems), 'problem')}" if problems else "; no problems"
+    summary += ", as chance explains that many" if scan.n_outliers and not problems else ""
     console.print(Text(printable(summary), "bold"))
-    if rows := scan.top():
-        with console.capture() as table:
-            console.print(_table(rows, keys, width))
-        print("", *map(str.rstrip, table.get().splitlines()), sep="\n")
+    if top is None and (shown := problems[:SHOWN_PROBLEMS]):
+        examples = scan.shown(np.array([problem.example for problem in shown]))
+        rows = [
+            row._replace(reason=it.description) for row, it in zip(examples, shown, strict=True)
+        ]
+        _print(console, _table(rows, keys, width, "problem"))
+        if len(problems) > len(shown):
+            more = counted(len(problems) - len(shown), "more problem")
+            console.print(f"\n{more}: see --report or --findings.", style="dim")
+    if rows := scan.top(top or 0):
+        _print(console, _table(rows, keys, width, "why"))
         if not rows[-1].is_outlier:
             console.print("\nA score in brackets is below the threshold.", style="dim")
-    for group in scan.groups():
+    for group in scan.groups().values():
         text = f"\nA group of {counted(group.size, noun)} stands apart: "
         console.print(Text(text + printable(group.description)))
 
 
-def _table(rows: Sequence[TopRow], keys: Sequence[str], width: int) -> Table:
+def show_columns(readings: Sequence[Reading]) -> None:
+    """Print how each column is read."""
+    table = Table(*Reading._fields, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for reading in readings:
+        table.add_row(*(Text(printable(text)) for text in reading))
+    _print(_console()[0], table, after_gap=False)
+
+
+def _console() -> tuple[Console, int]:
+    """Return standard output, and the width to fit columns to."""
+    console = Console(highlight=False)
+    width = console.width
+    if not console.is_terminal:
+        width, console.width = 140, 100_000  # One line a row, for grep and its like.
+    return console, width
+
+
+def _print(console: Console, table: Table, after_gap: bool = True) -> None:
+    with console.capture() as drawn:
+        console.print(table)
+    print(*[""] * after_gap, *map(str.rstrip, drawn.get().splitlines()), sep="\n")
+
+
+def _table(rows: Sequence[ShownRow], keys: Sequence[str], width: int, heading: str) -> Table:
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
 
     def add(name: str, cells: Sequence[Text], **settings: Any) -> None:
@@ -91,19 +123,19 @@ def _table(rows: Sequence[TopRow], keys: Sequence[str], width: int) -> Table:
     room = width - sum(_width(cells) + 3 for cells in columns)
     room -= min(_width(reasons), max(_LEAST_ROOM_FOR_REASONS, width * 3 // 5))
     for name in keys or rows[0].cells:
-        heading, *cells = map(_cell, [name, *(row.cells[name] for row in rows)])
-        room -= _width([heading, *cells]) + 2
+        title, *cells = map(_cell, [name, *(row.cells[name] for row in rows)])
+        room -= _width([title, *cells]) + 2
         if room < 0 and not keys:
             break
-        add(heading.plain, cells, no_wrap=True, style="cyan")
-    add("why", reasons, overflow="fold")
+        add(title.plain, cells, no_wrap=True, style="cyan")
+    add(heading, reasons, overflow="fold")
     for line in zip(*columns, strict=True):
         table.add_row(*line)
     return table
 
 
-def _scores(rows: Sequence[TopRow]) -> list[Text]:
-    decimals = 3 if abs(rows[0].score) < 1 else 1 if rows[-1].score > 10 else 2
+def _scores(rows: Sequence[ShownRow]) -> list[Text]:
+    decimals = 3 if abs(rows[0].score) < 1 else 1 if min(it.score for it in rows) > 10 else 2
     texts = [f"{row.score:.{decimals}{'f' if abs(row.score) < 1e6 else 'e'}}" for row in rows]
     return [
         Text(text, "bold red") if row.is_outlier else Text(f"({text})", "dim")

@@ -1,144 +1,140 @@
-"""What the two commands do. Both go through a table in batches, whatever its size."""
+"""What the commands do. Each goes through a table in batches, whatever its size."""
 
+import shutil
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
-from dataclasses import asdict, replace
-from io import BufferedReader
-from itertools import compress
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from pathlib import Path
-from typing import cast
+from typing import Any
 
-import numpy as np
-
-from isoforest.cli.columns import find_column, match_columns, renames
-from isoforest.cli.display import show_result, showing_progress
-from isoforest.cli.options import Fitting, Reading, Writing
-from isoforest.cli.output import check_paths, scored_writer, stream_writer
-from isoforest.cli.rows import Rows, opened, options_for, rows_as_asked, rows_as_planned
+from isoforest._files import temporary_path
+from isoforest.cli.display import show_columns, show_result, showing_progress
+from isoforest.cli.output import Writing, check_paths, findings_writer, scored_writer
 from isoforest.cli.stream import score_stream
 from isoforest.cli.terminal import complain
-from isoforest.detection import Scan, Scored, fit_table, sample_size, score_batch, wrap_detector
-from isoforest.detection.fitting import FEWEST_ROWS
-from isoforest.detection.scoring import score_batches
-from isoforest.model.file import read_file, refusing, write_file
-from isoforest.model.kinds import TABLE, fitted_from_state
-from isoforest.model.table import TableModel
+from isoforest.columns.column import Column
+from isoforest.columns.names import find_column
+from isoforest.detection.fitting import draw, fit_source, make_windows
+from isoforest.detection.options import Options
+from isoforest.detection.reading import understand
+from isoforest.detection.scan import Scan
+from isoforest.io.source import ReadOptions, Source, open_table
+from isoforest.model.kinds import fitted_of
+from isoforest.model.table import IGNORED, TableModel
+from isoforest.model.wrapping import as_table_model
 from isoforest.report import write_page
-from isoforest.tables.edges import Completed
-from isoforest.tables.events import Plan
-from isoforest.tables.notation import respell
-from isoforest.tables.reading.reader import counted
-from isoforest.tables.sampling import sample_rows
-from isoforest.tables.source import Frame, first_and_all
+from isoforest.timeseries.periods import microseconds
+from isoforest.timeseries.plan import Plan
 
 
-def detect(reading: Reading, fitting: Fitting, writing: Writing) -> int:
-    """Learn from a sample, then score every row. Return the number of outliers."""
-    check_paths([reading.file], writing)
-    with opened(reading) as table:
-        ignore = match_columns(fitting.ignore, table.columns)
-        rows = rows_as_asked(
-            table, reading, [*ignore.values()], day_first=fitting.day_first, decimal=fitting.decimal
-        )
-        columns = rows.source.columns
-        # Other names may be those of the windows' columns.
-        others = [
-            find_column(name, dict.fromkeys([*table.columns, *columns]))
-            for name in fitting.ignore
-            if name not in ignore
-        ]
-        label = fitting.label and find_column(fitting.label, columns)
-        fitting = replace(fitting, ignore=[*(rows.keys or ignore.values()), *others], label=label)
-        with showing_progress("Learning", rows.whole):
-            sample, n_rows = sample_rows(rows.whole, sample_size(len(columns)), fitting.seed)
-            if rows.plan and n_rows < FEWEST_ROWS:
-                raise ValueError(f"the log fills just {counted(n_rows, 'window')}: shorten --every")
-            model = fit_table(sample, n_rows, **asdict(fitting))
-        left_out = {name: why for name, why in model.left_out.items() if name not in fitting.ignore}
-        notes = replace(model, left_out=left_out).notes
-        return _scan(model, rows, rows.source.batches(), writing, notes)
+def detect(file: str, reading: dict[str, Any], fitting: dict[str, Any], writing: Writing) -> bool:
+    """Learn from a sample, then score every row. Return whether the table passes its check."""
+    options = Options(**fitting)
+    check_paths([file], writing)
+    with opened(file, reading) as table:
+        with showing_progress("Learning", table):
+            source, (model, spelled) = fit_source(table, options)
+        if writing.save:
+            model.to_state()  # which some methods refuse
+        told = [it for it in model.readings if it.kind != IGNORED and it.column not in _keys(model)]
+        scan = _scan(model, source, writing, spelled)
+        if writing.save:
+            model.save(writing.save)
+        return _tell(scan, writing, replace(model, readings=tuple(told)).notes)
 
 
-def score(model_path: Path, reading: Reading, writing: Writing) -> int:
-    """Score every row with a saved model. Return the number of outliers."""
-    check_paths([model_path, reading.file], writing)
-    kind, state = read_file(model_path)
-    with refusing(model_path):
-        fitted, windows = fitted_from_state(kind, state), state.get("windows")
-        plan = Plan.from_state(windows) if windows else None
-    if reading.is_stream:
-        if plan:
-            complain("note", f"each line must be a window; for events, add {options_for(plan)}")
-        return _score_stdin(wrap_detector(fitted), reading, writing)
-    with opened(reading) as table:
-        are_windows = {"events", "gap_mean"} <= {*table.columns} and not reading.time
-        if plan and not are_windows:
-            rows = rows_as_planned(table, reading, plan)
-        else:
-            rows = rows_as_asked(table, reading)
-        model = wrap_detector(fitted, rows.source.columns)
-        first, batches = first_and_all(rows.source)
-        first = first.rename(renames(model.columns, first.columns))
-        columns, notes = respell(model.encoding.columns, first)
-        if notes:
-            model = replace(model, encoding=model.encoding.reading(columns))
-        return _scan(model, rows, batches, writing, notes)
+def score(
+    path: Path, file: str, reading: dict[str, Any], fitting: dict[str, Any], writing: Writing
+) -> bool:
+    """Score every row with a saved model. Return whether the table passes its check."""
+    options = Options(**fitting)
+    check_paths([str(path), file], writing)
+    fitted = fitted_of(path)
+
+    def model_for(columns: Sequence[str] | None) -> TableModel:
+        model, share = as_table_model(fitted, columns), options.contamination
+        return model if isinstance(share, str) else model.with_contamination(share)
+
+    if file == "-" and not options.time:
+        if ReadOptions(**reading) != ReadOptions():
+            raise ValueError(
+                "--sheet, --header-row and --encoding need a file: a stream is UTF-8 JSON"
+            )
+        return score_stream(model_for(None), writing)
+    with opened(file, reading) as table:
+        plan = fitted.model.windows if fitted.is_table else None
+        with showing_progress("Grouping", table):
+            if plan:
+                _check_same_windows(plan, options, table)
+                source = fitted.model.rows_of(table)
+            else:
+                source = make_windows(table, options)[0] if options.every else table
+        return _tell(_scan(model_for(source.columns), source, writing), writing, ())
+
+
+def columns(file: str, reading: dict[str, Any], fitting: dict[str, Any]) -> None:
+    """Show how each column would be read."""
+    with opened(file, reading) as table:
+        options = Options(**fitting).naming(table.columns)
+        with showing_progress("Reading", table):
+            understood = understand(draw(table, options), options)
+        for note in [*table.notes, *understood.doubts]:
+            complain("note", note)
+        show_columns(understood.readings)
+
+
+@contextmanager
+def opened(file: str, reading: dict[str, Any]) -> Iterator[Source]:
+    """Open the input. A pipe is copied to a file first, since it can be read only once."""
+    with ExitStack() as stack:
+        if file == "-" or Path(file).is_fifo():
+            pipe = sys.stdin.buffer if file == "-" else stack.enter_context(Path(file).open("rb"))
+            file = str(stack.enter_context(temporary_path("stdin")))
+            with Path(file).open("wb") as copy:
+                shutil.copyfileobj(pipe, copy)
+                if not copy.tell():
+                    raise ValueError("nothing came on standard input")
+        yield open_table(file, **reading)
 
 
 def _scan(
-    model: TableModel, rows: Rows, batches: Iterator[Frame], writing: Writing, notes: Sequence[str]
-) -> int:
-    """Score the `batches` of `rows.source`. Nothing is written unless all of them could be."""
-    source, name = rows.source, rows.table.name
-    state = model.to_state() if writing.save else {}  # which some methods refuse
-    to_model = renames(model.columns, source.columns)
-    scan = Scan(model, top=writing.top)
+    model: TableModel, source: Source, writing: Writing, spelled: Sequence[Column] = ()
+) -> Scan:
+    """Score a table. Nothing is written unless all of it could be."""
+    scan = Scan(model, source, spelled, top=writing.top or 0, pictures=bool(writing.report))
     with ExitStack() as stack:
-        output = writing.output
-        write = output and stack.enter_context(scored_writer(output, source, writing.keep))
-        with showing_progress("Scoring", source):
-            for batch, scored in score_batches(model, batches, to_model, bool(write)):
-                if cut := rows.completed:
-                    scored = _excuse(model, scored, scan.n_rows, cut, to_model)
-                scan.tally(batch.rename(to_model), scored)
-                if write:
-                    write(batch, scored)
+        writers = []
+        if writing.output:
+            writers.append(stack.enter_context(scored_writer(writing.output, source, writing.keep)))
+        if writing.findings:
+            writers.append(stack.enter_context(findings_writer(writing.findings, spelled)))
+        with showing_progress("Scoring", getattr(source, "log", source)):
+            for table, scored in scan:
+                for write in writers:
+                    write(table, scored)
         if writing.report:
-            write_page(scan.report(name, rows.notes), writing.report)
-    if writing.save:
-        windows = {"windows": rows.plan.to_state()} if rows.plan else {}
-        write_file(writing.save, TABLE, state | windows)
-    for note in [*rows.notes, *notes]:
+            write_page(scan.report(), writing.report)
+    return scan
+
+
+def _tell(scan: Scan, writing: Writing, notes: Sequence[str]) -> bool:
+    for note in [*scan.notes, *notes]:
         complain("note", note)
-    show_result(scan, name, "window" if rows.keys else "row", rows.keys)
-    return scan.n_outliers
+    plan = getattr(scan.source, "plan", None)
+    show_result(scan, writing.top, plan.keys if plan else ())
+    return not scan.n_outliers
 
 
-def _excuse(
-    model: TableModel, scored: Scored, start: int, cut: Completed, to_model: dict[str, str]
-) -> Scored:
-    """Let no window that the log cuts short score higher than it would if it were complete."""
-    here = np.flatnonzero((start <= cut.rows) & (cut.rows < start + len(scored.scores)))
-    if not len(here):
-        return scored
-    completed = score_batch(model, cut.table[here].rename(to_model), reasons=False)
-    scores, at = scored.scores.copy(), cut.rows[here] - start
-    scores[at] = np.minimum(scores[at], completed.scores)
-    is_outlier = scores > model.threshold
-    reasons = list(compress(scored.reasons, is_outlier[scored.is_outlier]))
-    return Scored(scores, is_outlier, reasons, scored.groups)
+def _keys(model: TableModel) -> list[str]:
+    return model.windows.keys if model.windows else []
 
 
-def _score_stdin(model: TableModel, reading: Reading, writing: Writing) -> int:
-    if writing.report:
-        raise ValueError("--report needs a file to read: a stream has no end to sum up")
-    if (reading.sheet, reading.header_row, reading.encoding) != (None, None, "utf-8"):
-        raise ValueError("--sheet, --header-row and --encoding need a file: a stream is UTF-8 JSON")
-    with stream_writer(writing.output) as write:
-        n_outliers, n_bad = score_stream(
-            model, cast(BufferedReader, sys.stdin.buffer), write, writing.keep
+def _check_same_windows(plan: Plan, options: Options, table: Source) -> None:
+    if options.every:
+        names = (options.entity, options.time), (plan.entity, plan.clock.name)
+        asked, planned = (
+            [it and find_column(str(it), table.columns) for it in pair] for pair in names
         )
-    if n_bad:
-        raise ValueError(f"{counted(n_bad, 'line')} could not be scored as JSON Lines")
-    return n_outliers
+        if asked != planned or microseconds(options.every) != plan.length:
+            raise ValueError(f"the model knows only the windows of {plan.options}")

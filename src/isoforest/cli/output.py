@@ -8,31 +8,46 @@ from functools import partial
 from io import UnsupportedOperation
 from itertools import chain, compress, islice
 from pathlib import Path
+from typing import NamedTuple
 
-import narwhals as nw
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from isoforest._files import temporary_path
-from isoforest.cli.options import Keep, Writing
-from isoforest.detection import Scored
-from isoforest.tables.reading import FileSource
-from isoforest.tables.reading.files import find_files, is_table
-from isoforest.tables.reading.json_lines import JsonLinesReader
-from isoforest.tables.reading.reader import format_suffix, unique_names
-from isoforest.tables.source import Frame, Source, open_table
-from isoforest.tables.spelling import json_lines
-from isoforest.tables.writing import JSON_SUFFIXES, open_output, open_writer, output_suffix
+from isoforest._files import check_kind, temporary_path
+from isoforest.columns.column import Column
+from isoforest.detection.outputs import FINDINGS, findings_table, result_arrays
+from isoforest.io.files import FileSource, find_files, is_table
+from isoforest.io.json_lines import JsonLinesReader
+from isoforest.io.lines import json_lines
+from isoforest.io.reader import format_suffix, unique_names
+from isoforest.io.source import Source, open_table
+from isoforest.io.writing import JSON_SUFFIXES, open_output, open_writer, output_suffix
+from isoforest.model.file import SUFFIXES as MODEL_SUFFIXES
+from isoforest.model.findings import Scored
+from isoforest.report.page import SUFFIXES as REPORT_SUFFIXES
+
+Write = Callable[[pa.Table, Scored], object]
 
 
-def check_paths(inputs: Sequence[Path], writing: Writing) -> None:
-    """Refuse, before any work is done, outputs that cannot be written or would replace an input."""
-    if writing.output:
-        output_suffix(writing.output)
-    if writing.report and writing.report.suffix.lower() not in (".html", ".htm"):
+class Writing(NamedTuple):
+    """What to show and what to write."""
+
+    top: int | None
+    output: Path | None
+    keep: str
+    findings: Path | None
+    report: Path | None
+    save: Path | None = None
+
+
+def check_paths(inputs: Sequence[str], writing: Writing) -> None:
+    """Refuse, before any work is done, outputs that cannot be written or would destroy a file."""
+    for table in filter(None, [writing.output, writing.findings]):
+        output_suffix(table)
+    if writing.report and writing.report.suffix.lower() not in REPORT_SUFFIXES:
         raise ValueError(f"cannot write {writing.report}: a report's name must end in .html")
-    paths = [Path(os.path.realpath(path.expanduser())) for path in inputs if str(path) != "-"]
+    paths = [Path(os.path.realpath(Path(path).expanduser())) for path in inputs if path != "-"]
     folders = [path for path in paths if path.is_dir()]
     files = [*paths, *(file for folder in folders for file in find_files(folder)[0])]
     read = [file.stat() for file in files if file.exists()]
@@ -40,7 +55,9 @@ def check_paths(inputs: Sequence[Path], writing: Writing) -> None:
         with suppress(UnsupportedOperation):
             read.append(os.fstat(sys.stdin.fileno()))
     taken = set()
-    for output in filter(None, [writing.output, writing.report, writing.save]):
+    kinds = [(writing.output, "table"), (writing.findings, "table"), (writing.report, "report")]
+    for output, kind in (it for it in [*kinds, (writing.save, "model")] if it[0]):
+        assert output
         target = Path(os.path.realpath(output))
         if target.exists() and any(map(partial(os.path.samestat, target.stat()), read)):
             raise ValueError(f"will not write over {output}: it is an input")
@@ -52,13 +69,12 @@ def check_paths(inputs: Sequence[Path], writing: Writing) -> None:
             raise ValueError(f"cannot write {output}: the folder {target.parent} does not exist")
         if target.is_dir():
             raise ValueError(f"cannot write {output}: it is a folder")
+        check_kind(output, kind, MODEL_SUFFIXES if kind == "model" else [output.suffix.lower()])
         taken.add(target)
 
 
 @contextmanager
-def scored_writer(
-    path: Path, source: Source, keep: Keep
-) -> Iterator[Callable[[Frame, Scored], object]]:
+def scored_writer(path: Path, source: Source, keep: str) -> Iterator[Write]:
     """Yield a function that writes each batch of `source` in turn, with its scores."""
     readers = source.readers if isinstance(source, FileSource) else []
     json_readers = [reader for reader in readers if isinstance(reader, JsonLinesReader)]
@@ -75,6 +91,21 @@ def scored_writer(
 
 
 @contextmanager
+def findings_writer(path: Path, spelled: Sequence[Column] = ()) -> Iterator[Write]:
+    """Yield a function that writes the findings of each batch in turn."""
+    n_rows = 0
+
+    def write_findings(table: pa.Table, scored: Scored) -> None:
+        nonlocal n_rows
+        write(findings_table(scored, n_rows + np.arange(len(scored.scores)), spelled))
+        n_rows += len(scored.scores)
+
+    with open_writer(path) as write:
+        write(FINDINGS.empty_table())
+        yield write_findings
+
+
+@contextmanager
 def stream_writer(path: Path | None) -> Iterator[Callable[[bytes], object]]:
     """Yield a function that writes lines of JSON to a file, or at once to standard output."""
     if path is None:
@@ -82,6 +113,8 @@ def stream_writer(path: Path | None) -> Iterator[Callable[[bytes], object]]:
     elif format_suffix(path) in JSON_SUFFIXES:
         with open_output(path) as sink:
             yield sink.write
+            if not sink.tell() and path.exists():
+                raise ValueError(f"no row came to be written to {path}")
     else:
         # The columns of a stream are known only at its end.
         with open_writer(path) as write, temporary_path("stdin.jsonl") as copy:
@@ -89,11 +122,11 @@ def stream_writer(path: Path | None) -> Iterator[Callable[[bytes], object]]:
                 yield lines.write
                 if not lines.tell():
                     raise ValueError(f"no row came to be written to {path}")
-            for batch in open_table(copy).batches():
-                write(batch)
+            for table, _ in open_table(copy).batches():
+                write(table)
 
 
-def extend_lines(lines: Iterable[str], keys: Collection[str], scored: Scored, keep: Keep) -> bytes:
+def extend_lines(lines: Iterable[str], keys: Collection[str], scored: Scored, keep: str) -> bytes:
     """Return lines of JSON as they are, but for the results added to the end of each object."""
     results = json_lines(pa.table(_added(scored, keys))).to_pybytes().splitlines(keepends=True)
     extended = []
@@ -103,19 +136,18 @@ def extend_lines(lines: Iterable[str], keys: Collection[str], scored: Scored, ke
     return b"".join(extended)
 
 
-def _extend_batch(batch: Frame, scored: Scored, keep: Keep) -> Frame:
-    table = batch.to_arrow()
-    for name, column in _added(scored, batch.columns).items():
+def _extend_batch(table: pa.Table, scored: Scored, keep: str) -> pa.Table:
+    for name, column in _added(scored, table.column_names).items():
         table = table.append_column(name, column)
-    return nw.from_native(table if keep == "all" else table.filter(_kept(scored, keep)))
+    return table if keep == "all" else table.filter(_kept(scored, keep))
 
 
 def _added(scored: Scored, columns: Collection[str]) -> dict[str, pa.Array]:
     """Return the results under names that `columns` lack: "reason_2" if they have "reason"."""
-    results = scored.to_arrow()
+    results = result_arrays(scored)
     names = unique_names([*columns, *results])[len(columns) :]
     return dict(zip(names, results.values(), strict=True))
 
 
-def _kept(scored: Scored, keep: Keep) -> NDArray[np.bool_]:
+def _kept(scored: Scored, keep: str) -> NDArray[np.bool_]:
     return np.where(scored.is_outlier, keep != "normal", keep != "outliers")

@@ -1,70 +1,78 @@
 """Answering lines of JSON as they arrive."""
 
+import sys
 from collections.abc import Callable, Iterator
-from io import BufferedIOBase
+from contextlib import ExitStack
+from typing import Any
 
-import narwhals as nw
-import pyarrow as pa
-
-from isoforest.cli.columns import match_columns
-from isoforest.cli.options import Keep
-from isoforest.cli.output import extend_lines
+from isoforest.cli.output import Writing, extend_lines, findings_writer, stream_writer
+from isoforest.cli.process import stopping_gently
 from isoforest.cli.terminal import complain
-from isoforest.detection import score_batch
+from isoforest.columns.names import match_columns
+from isoforest.columns.wording import counted
+from isoforest.io.json_lines import Record, parse_record
+from isoforest.model.rows import of_records
+from isoforest.model.scoring import Scoring
 from isoforest.model.table import TableModel
-from isoforest.tables.reading.json_lines import Record, parse_record, to_table
 
 
-def score_stream(
-    model: TableModel, stream: BufferedIOBase, write: Callable[[bytes], object], keep: Keep
-) -> tuple[int, int]:
-    """Write each line with its results added. Return how many were outliers, and how many bad.
+def score_stream(model: TableModel, writing: Writing) -> bool:
+    """Write each line of standard input with its results added. Return whether none is an outlier.
 
     Whatever has arrived is scored together, so a lone line never waits and a flood goes quickly.
+    A stream has no end but a signal, so that keeps what was scored.
     """
-    schema = pa.schema((name, pa.string()) for name in model.columns)
+    if writing.report:
+        raise ValueError("--report needs a file to read: a stream has no end to sum up")
+    if model.windows:
+        complain("note", f"each line must be a window; for events, add {model.windows.options}")
+    scoring, needed, optional = Scoring(model), model.columns, set(model.optional)
     number = n_outliers = n_bad = 0
-    for arrived in _arrivals(stream):
-        lines, rows, keys = [], [], set[str]()
-        for raw in arrived:
-            number += 1
-            try:
-                if line := raw.decode().removeprefix("\ufeff").strip():
-                    record = parse_record(line)
-                    rows.append(_row(record, model))
-                    lines.append(line)
-                    keys.update(record)
-            except ValueError as error:
-                complain("error", f"line {number}: {error}")
-                n_bad += 1
-        if rows:
-            scored = score_batch(model, nw.from_native(to_table(rows, schema)))
-            write(extend_lines(lines, keys, scored, keep))
-            n_outliers += int(scored.is_outlier.sum())
-    return n_outliers, n_bad
+    with stopping_gently() as wait, ExitStack() as stack:
+        write = stack.enter_context(stream_writer(writing.output))
+        note = writing.findings and stack.enter_context(findings_writer(writing.findings))
+        for arrived in _arrivals(wait):
+            lines, rows, keys = [], [], set[str]()
+            for raw in arrived:
+                number += 1
+                try:
+                    if line := raw.decode().removeprefix("\ufeff").strip():
+                        record = parse_record(line)
+                        rows.append(_filled_in(record, needed, optional))
+                        lines.append(line)
+                        keys.update(record)
+                except ValueError as error:
+                    complain("error", f"line {number}: {error}")
+                    n_bad += 1
+            if rows:
+                scored = scoring.score(of_records(model, rows)).explained()
+                write(extend_lines(lines, keys, scored, writing.keep))
+                if note:
+                    note(None, scored)
+                n_outliers += int(scored.is_outlier.sum())
+    if n_bad:
+        raise ValueError(f"{counted(n_bad, 'line')} could not be scored as JSON Lines")
+    return not n_outliers
 
 
-def _arrivals(stream: BufferedIOBase) -> Iterator[list[bytes]]:
+def _arrivals(wait: Callable[[Callable[[], bytes]], bytes | None]) -> Iterator[list[bytes]]:
     """Yield the whole lines that are there to be read, waiting only when there are none."""
     unfinished: list[bytes] = []
-    while block := stream.read1(1 << 20):
+    stream: Any = sys.stdin.buffer
+    while block := wait(lambda: stream.read1(1 << 20)):
         *lines, rest = block.split(b"\n")
         if lines:
             yield [b"".join([*unfinished, lines[0]]), *lines[1:]]
             unfinished = []
         unfinished.append(rest)
-    yield [b"".join(unfinished)]
+    if block is not None:
+        yield [b"".join(unfinished)]
 
 
-def _row(record: Record, model: TableModel) -> Record:
-    """Return a record's values under the model's names."""
-    matches = match_columns(model.columns, record)
-    for name in model.columns:
-        if name not in matches and name not in model.optional:
-            raise ValueError(f'"{name}" is missing; write null for a blank')
-    row = {name: record[key] for name, key in matches.items()}
-    for column in model.encoding.columns:
-        # Values are read as text, and JSON's point would not be this column's decimal mark.
-        if getattr(column, "decimal", ".") == "," and type(row.get(column.name)) is float:
-            row[column.name] = repr(row[column.name]).replace(".", ",")
-    return row
+def _filled_in(record: Record, needed: list[str], optional: set[str]) -> Record:
+    """Return a record with a blank for each absent key that the fitted rows had blanks in."""
+    matches = match_columns(needed, record)
+    absent = [name for name in needed if name not in matches]
+    if lacking := [name for name in absent if name not in optional]:
+        raise ValueError(f'"{lacking[0]}" is missing; write null for a blank')
+    return record | dict.fromkeys(absent)

@@ -1,121 +1,103 @@
 """Fits a TableModel to a sample of a table."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Sequence
 from dataclasses import replace
-from difflib import get_close_matches
-from numbers import Integral, Real
+from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
-from isoforest.detection.methods import METHODS, fit_detector
-from isoforest.detection.recipe import fit_default
-from isoforest.model.table import TableModel
+from isoforest.columns.column import Column
+from isoforest.columns.names import match_columns
+from isoforest.columns.wording import counted
+from isoforest.detection.default import fit_default
+from isoforest.detection.methods import METHODS, fit_plain
+from isoforest.detection.options import Options
+from isoforest.detection.reading import read_sample, understand
+from isoforest.io.sampling import Drawn, sample_rows, sample_size
+from isoforest.io.source import Source, open_table
+from isoforest.model.calibration import Calibration
+from isoforest.model.table import SAVABLE, TableModel
 from isoforest.model.threshold import contamination_threshold
-from isoforest.tables.encoding import Style, learn_encoding
-from isoforest.tables.meaning import Meaning, learn_columns, learn_label
-from isoforest.tables.source import Frame
+from isoforest.timeseries.windows import Windows, learn_windows
 
-RESULT_COLUMNS = ("anomaly_score", "is_outlier", "reason")
 FEWEST_ROWS = 3
 
 
-def sample_size(n_columns: int) -> int:
-    """Return how many rows to fit on: enough to know what is rare, within bounded memory."""
-    return min(max(5_000_000 // max(n_columns, 1), 2_000), 50_000)
+class Fit(NamedTuple):
+    model: TableModel
+    spelled: Sequence[Column]  # the model's columns with the text that it does not keep
 
 
-def fit_table(
-    sample: Frame,
-    total_rows: int | None = None,
-    *,
-    method: str = "auto",
-    contamination: float | str = "auto",
-    ignore: str | Iterable[str] = (),
-    label: str | None = None,
-    seed: int = 0,
-    n_jobs: int | None = -1,
-    day_first: bool | None = None,
-    decimal: str | None = None,
-) -> TableModel:
-    """Fit a model to a uniform `sample` of `total_rows` rows, with the options of `detect`."""
-    method = "proximity" if method == "auto" and label is not None else method
-    _check_options(method, contamination, label, decimal)
-    if not isinstance(seed, Integral) or not 0 <= seed < 2**32:
-        raise ValueError(f"seed must be a whole number from 0 to {2**32 - 1}, not {seed!r}")
-    spec, total_rows = METHODS[method], total_rows or len(sample)
-    ignored = [str(name) for name in ([ignore] if isinstance(ignore, str) else ignore)]
-    label = None if label is None else str(label)
-    _check_names(sample.columns, ignored if label is None else [*ignored, label])
-    if len(sample) < FEWEST_ROWS:
-        raise ValueError(f"it takes {FEWEST_ROWS} rows to tell what is usual, not {len(sample)}")
-    if spec.most_rows and len(sample) > spec.most_rows:
-        kept = np.random.default_rng(seed).choice(len(sample), spec.most_rows, replace=False)
-        sample = sample[np.sort(kept)]
+def fit_source(source: Source, options: Options) -> tuple[Source, Fit]:
+    """Return what is to be scored, which is the table or its windows, and the model for that."""
+    if not options.every:
+        return source, fit_drawn(draw(source, options), options)
+    source, options = make_windows(source, options)
+    whole: Source = source
+    if source.completed and len(source.table) - len(source.completed.rows) >= FEWEST_ROWS:
+        kept = np.delete(np.arange(len(source.table)), source.completed.rows)
+        whole = open_table(source.table.take(kept))
+    drawn = draw(whole, options)
+    if drawn.n_rows < FEWEST_ROWS:
+        raise ValueError(f"the log fills just {counted(drawn.n_rows, 'window')}: shorten every")
+    model, spelled = fit_drawn(drawn, options, source.plan.keys)
+    return source, Fit(replace(model, windows=source.plan), spelled)
 
-    skipped = dict.fromkeys(ignored, "it is ignored")
-    if set(RESULT_COLUMNS) <= set(sample.columns):
-        skipped |= dict.fromkeys(RESULT_COLUMNS, "it is the result of an earlier run")
-    meaning = learn_columns(
-        sample, total_rows, {*skipped, label}, day_first=day_first, decimal=decimal
+
+def make_windows(log: Source, options: Options) -> tuple[Windows, Options]:
+    """Return a log's windows, and those of the options that are about the windows' columns."""
+    kinds = options.kinds or {}
+    own = match_columns([*options.ignore, *kinds], log.columns)
+    windows = learn_windows(
+        log,
+        str(options.time),
+        options.every or "",
+        options.entity,
+        [own[name] for name in options.ignore if name in own],
+        kinds={own[name]: kind for name, kind in kinds.items() if name in own},
+        day_first=options.day_first,
+        decimal=options.decimal,
     )
-    meaning.left_out |= skipped
-    _check_usable(meaning)
-    by_class, target = spec.style is Style.CODES, None
-    if label is not None:
-        column, target = learn_label(sample.get_column(label), as_classes=by_class)
-        if by_class:
-            meaning.columns.append(column)
-            meaning.values.append(target)
-
-    values = np.array(meaning.values)
-    if method == "auto":
-        model = fit_default(meaning.columns, values, seed)
-    else:
-        encoding = learn_encoding(meaning.columns, values, spec.style, label_last=by_class)
-        features = encoding.encode(values).features
-        detector, threshold = fit_detector(method, features, target, seed, n_jobs)
-        model = TableModel(method, encoding, detector, 0.0, threshold)
-    model = replace(model, left_out=meaning.left_out, doubts=tuple(meaning.doubts))
-    if isinstance(contamination, str):
-        return model
-    scores = model.score_values(values, n_jobs)
-    return replace(model, threshold=contamination_threshold(scores, contamination))
+    ignore = [name for name in options.ignore if name not in own]
+    kinds = {name: kind for name, kind in kinds.items() if name not in own}
+    return windows, replace(options, ignore=ignore, kinds=kinds, time=None, entity=None, every=None)
 
 
-def _check_options(
-    method: str, contamination: float | str, label: str | None, decimal: str | None
-) -> None:
-    if method not in METHODS:
-        raise ValueError(f"there is no method {method!r}: choose from {', '.join(METHODS)}")
-    if METHODS[method].needs_label and label is None:
-        raise ValueError(f"the method {method!r} needs a label column")
-    if label is not None and not METHODS[method].needs_label:
-        raise ValueError(f"the method {method!r} has no use for a label: ignore {label!r} instead")
-    is_share = isinstance(contamination, Real) and 0 <= contamination <= 0.5
-    if contamination != "auto" and not is_share:
-        raise ValueError(f'contamination must be "auto" or from 0 to 0.5, not {contamination!r}')
-    if decimal not in (None, ".", ","):
-        raise ValueError(f'decimal must be "." or ",", not {decimal!r}')
+def draw(source: Source, options: Options) -> Drawn:
+    options.naming(source.columns)  # A wrong name is told before a long file is read.
+    most = METHODS[options.method].most_rows or np.inf
+    return sample_rows(source, int(min(sample_size(len(source.columns)), most)), options.seed)
 
 
-def _check_names(columns: Collection[str], names: Iterable[str]) -> None:
-    for name in names:
-        if name not in columns:
-            near = get_close_matches(name, columns, 1)
-            hint = f"did you mean {near[0]!r}?" if near else f"it has {_listed(map(repr, columns))}"
-            raise ValueError(f"the table has no column {name!r}: {hint}")
-
-
-def _check_usable(meaning: Meaning) -> None:
-    if not meaning.columns:
-        whys = _listed(f"{name!r} ({why})" for name, why in meaning.left_out.items())
+def fit_drawn(drawn: Drawn, options: Options, keys: Sequence[str] = ()) -> Fit:
+    """Fit a model to the rows drawn from a table. `keys` tell windows apart."""
+    options = options.naming(drawn.rows.column_names)
+    if len(drawn.rows) < FEWEST_ROWS:
         raise ValueError(
-            "the table has no column of numbers, dates or categories to look at"
-            + (f": left out {whys}" if whys else "")
+            f"it takes {FEWEST_ROWS} rows to tell what is usual, not {len(drawn.rows)}"
         )
+    understood = understand(drawn, options, keys)
+    sample = read_sample(drawn, understood, options.by, hide=options.method in SAVABLE)
+    if options.method == "auto":
+        model, scores, is_ordinary = fit_default(sample, options.seed)
+    else:
+        model = fit_plain(sample, options.method, options.label, options.seed, options.n_jobs)
+        scores = model.detector.score(model.encoding.features_of(sample.values), options.n_jobs)
+        is_ordinary = np.ones(len(scores), bool)
+    model = replace(
+        model,
+        readings=tuple(understood.readings),
+        doubts=tuple(understood.doubts),
+        ordinary=Calibration.fit(scores[is_ordinary]),
+        fitted=Calibration.fit(scores),
+    )
+    if not isinstance(options.contamination, str):
+        model = replace(model, threshold=contamination_threshold(scores, options.contamination))
+    return Fit(model, understood.columns)
 
 
-def _listed(items: Iterable[str], most: int = 12) -> str:
-    listed = list(items)
-    more = f" and {len(listed) - most} more" if len(listed) > most else ""
-    return ", ".join(listed[:most]) + more
+def readings_table(model_readings: Sequence[tuple[str, str, str]]) -> pa.Table:
+    """Return how each column was read, as a table."""
+    columns = [pa.array(it, pa.string()) for it in zip(*model_readings, strict=True)]
+    return pa.table(columns, ["column", "kind", "why"])

@@ -1,84 +1,26 @@
-"""`detect` and what it returns."""
+"""What `detect` returns."""
 
 import os
-from collections.abc import Iterable
 from dataclasses import dataclass, field
-from pathlib import Path
+from functools import cached_property
 from typing import Any
 
-import narwhals as nw
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from isoforest._extras import MissingExtraError
-from isoforest.detection.fitting import RESULT_COLUMNS, fit_table, sample_size
+from isoforest.columns.wording import counted, printable
+from isoforest.detection.fitting import Fit, readings_table
+from isoforest.detection.outputs import FINDINGS, findings_table
+from isoforest.detection.reading import RESULT_COLUMNS
 from isoforest.detection.scan import Scan, highest
-from isoforest.detection.scoring import explain_all
-from isoforest.model.table import TableModel
+from isoforest.io.source import Source
+from isoforest.model.findings import Scored
+from isoforest.model.scoring import Scoring
 from isoforest.report import Group, render_notebook, write_page
-from isoforest.tables.sampling import sample_rows
-from isoforest.tables.source import Frame, Source, open_table
 
-
-def detect(
-    table: Any,
-    *,
-    method: str = "auto",
-    contamination: float | str = "auto",
-    ignore: str | Iterable[str] = (),
-    label: str | None = None,
-    seed: int = 0,
-    n_jobs: int | None = -1,
-    day_first: bool | None = None,
-    decimal: str | None = None,
-) -> "Result":
-    """Find the strange rows of a table, and say why they are strange.
-
-    Numbers, dates, categories and blanks are taken as they are written. Ids, row counters and
-    free text are left out: see `Result.notes`.
-
-    Parameters
-    ----------
-    table : data frame, array or path
-        A pandas, Polars or Arrow table, rows of numbers, or a file or folder to read in batches.
-    method : str
-        "auto", "forest", "three-sigma", "gaussian", "multivariate-gaussian", "mahalanobis",
-        "chi-square", "pca", "lof", "dbscan", "missing-important" or "proximity".
-    contamination : "auto" or float
-        The share of rows to flag, from 0 to 0.5. By default, those that stand out.
-    ignore : str or sequence of str
-        Columns to leave out.
-    label : str, optional
-        The column of classes for "proximity", which it selects in place of "auto", or the target
-        for "missing-important".
-    seed : int
-        The same seed gives the same result.
-    n_jobs : int or None
-        How many threads to use; -1 for every core.
-    day_first : bool, optional
-        How to read 03/04/2024 where no other cell settles it.
-    decimal : {".", ","}, optional
-        The decimal mark, where no cell settles whether 1.234 has one.
-
-    Returns
-    -------
-    Result
-    """
-    source = open_table(table)
-    sample, n_rows = sample_rows(source, sample_size(len(source.columns)), seed)
-    model = fit_table(
-        sample,
-        n_rows,
-        method=method,
-        contamination=contamination,
-        ignore=ignore,
-        label=label,
-        seed=seed,
-        n_jobs=n_jobs,
-        day_first=day_first,
-        decimal=decimal,
-    )
-    return Result(model, table, source, n_jobs)
+SHOWN_PROBLEMS = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,6 +39,9 @@ class Result:
         How strange each row is: higher is stranger.
     is_outlier : ndarray of bool
         Whether each row's score is above `model.threshold`.
+    problems : list of Problem
+        Findings that share a cause, the gravest first. Rows that are only as strange as chance
+        would make some are no problem.
     groups : list
         Large sets of rows that are very like each other and unlike the rest, whether flagged or
         not. Each has a `size`, a `description` and the positions of its `rows`.
@@ -106,18 +51,52 @@ class Result:
         The rows and columns that were left out and why, and any spelling that was in doubt.
     """
 
-    def __init__(self, model: TableModel, table: Any, source: Source, n_jobs: int | None) -> None:
-        self.model = model
-        self._table, self._source = table, source
-        self._scan = Scan(model, 10, n_jobs)
-        scored = [self._scan.add(batch, reasons=False) for batch in self._source.batches()]
-        self.scores = np.concatenate([each.scores for each in scored])
-        self.is_outlier = self.scores > model.threshold
-        self.notes = [*self._source.notes, *model.notes]
-        self.groups: list[RowGroup] = []
-        for number, group in self._scan.numbered_groups().items():
-            rows = np.flatnonzero(np.concatenate([each.groups == number for each in scored]))
-            self.groups.append(RowGroup(group.size, group.description, rows))
+    def __init__(self, table: Any, source: Source, fit: Fit, n_jobs: int | None) -> None:
+        self.model, self._spelled = fit
+        self._table, self._source, self._n_jobs = table, source, n_jobs
+        self._scan = Scan(self.model, source, self._spelled, all_rows=True, n_jobs=n_jobs)
+        self._found: list[tuple[NDArray[np.intp], Scored]] = []  # the rows that have findings
+        groups: list[Any] = []
+        scores, start = [], 0
+        for _, scored in self._scan:
+            rows = np.unique(scored.findings.rows)
+            self._found.append((start + rows, scored.take(rows)))
+            scores.append(scored.scores)
+            groups.append(scored.groups)
+            start += len(scored.scores)
+        self.scores = np.concatenate(scores)
+        self.is_outlier = self.scores > self.model.threshold
+        self.problems = self._scan.problems()
+        self.notes = [*self._scan.notes, *self.model.notes]
+        self.groups = [
+            RowGroup(
+                group.size, group.description, np.flatnonzero(np.concatenate(groups) == number)
+            )
+            for number, group in self._scan.groups().items()
+        ]
+
+    @property
+    def columns(self) -> Any:
+        """A table of how each column was read: `column`, `kind` and `why`."""
+        return self._source.native(readings_table(self.model.readings))
+
+    @cached_property
+    def p_values(self) -> NDArray[np.float64]:
+        """For each row, the chance that an ordinary one scores at least as high."""
+        assert self.model.ordinary
+        return self.model.ordinary.p_values(self.scores)
+
+    def findings(self) -> Any:
+        """Return a table with a line for each cell that a check objects to, flagged row or not.
+
+        It has `row`, the position from 0; `column`; `check`; `score`; `value` and `expected`, as
+        text; and `problem`, the key of the problem that it is a part of.
+        """
+        tables = [findings_table(scored, rows, self._spelled) for rows, scored in self._found]
+        table = pa.concat_tables([FINDINGS.empty_table(), *tables])
+        merged = {key: problem.key for problem in self.problems for key in problem.keys}
+        keys = pa.array([merged.get(key, key) for key in table["problem"].to_pylist()], pa.string())
+        return self._source.native(table.set_column(len(FINDINGS) - 1, "problem", keys))
 
     def top(self, n: int = 20) -> Any:
         """Return the `n` strangest rows, the strangest first, as the table's kind of data frame.
@@ -128,11 +107,10 @@ class Result:
         if n < 0:
             raise ValueError(f"n must be 0 or more, not {n}")
         positions = highest(self.scores, n)
-        wanted = np.zeros(len(self.scores), bool)
-        wanted[positions] = True
-        rows = self._rows(wanted)[np.argsort(np.argsort(positions))]
-        reasons = explain_all(self.model, rows, self._scan.n_jobs).lines
-        results = self.scores[positions], self.is_outlier[positions], reasons
+        import narwhals as nw
+
+        rows = nw.from_native(self._source.rows(positions, len(self.scores)), eager_only=True)
+        results = self.scores[positions], self.is_outlier[positions], self._reasons(positions)
         added = dict(zip(RESULT_COLUMNS, results, strict=True))
         if not rows.implementation.is_pandas_like():
             added = {"row": positions, **added}
@@ -146,37 +124,38 @@ class Result:
         """Return the rows that are not outliers, in the table's own type and order."""
         if isinstance(self._table, np.ndarray):
             return self._table[~self.is_outlier]
-        frame = nw.from_native(self._table, eager_only=True, pass_through=True)
-        if isinstance(frame, nw.DataFrame):
-            return frame[np.flatnonzero(~self.is_outlier)].to_native()
-        return self._rows(~self.is_outlier).to_native()
+        return self._source.rows(np.flatnonzero(~self.is_outlier), len(self.scores))
 
     def to_html(self, path: str | os.PathLike[str]) -> None:
         """Write a report as one page that works offline. This needs the `plot` extra."""
-        is_file = isinstance(self._table, str | os.PathLike)
-        if is_file and Path(path).exists() and Path(path).samefile(self._table):
-            raise ValueError(f"the report would replace the table itself: {path}")
-        write_page(self._scan.report(self._source.name, self._source.notes), path)
+        write_page(self._scan.report(), path)
 
-    def _rows(self, wanted: NDArray[np.bool_]) -> Frame:
-        parts, start = [], 0
-        for batch in self._source.batches():
-            parts.append(batch[np.flatnonzero(wanted[start : start + len(batch)])])
-            start += len(batch)
-        if start != len(wanted):
-            raise ValueError(f"{self._source.name} has changed since it was scored")
-        return nw.concat(parts)
+    def _reasons(self, positions: NDArray[np.intp]) -> list[str]:
+        lines: dict[int, str] = {}
+        for places, scored in self._found:
+            rows = np.flatnonzero(np.isin(places, positions))
+            lines.update(zip(places[rows].tolist(), scored.reasons(rows), strict=True))
+        # No check objects to the others, so it is for the detector to say what is least usual.
+        others = np.setdiff1d(positions, list(lines))
+        scoring, said = Scoring(self.model, self._n_jobs, all_rows=False), []
+        for batch in self._source.pick(others, len(self.scores)) if len(others) else ():
+            rows = np.arange(len(batch.table))
+            said += scoring.score_batch(batch).explained(rows >= 0).reasons(rows)
+        lines.update(zip(others.tolist(), said, strict=True))
+        return [lines[position] for position in positions.tolist()]
 
     def __repr__(self) -> str:
-        scan = self._scan
-        lines = [f"{scan.n_outliers:,} of {scan.n_rows:,} rows are outliers"]
-        top = [row for row in scan.top() if row.is_outlier]
-        lines += [f"  position {row.position}, score {row.score:.3g}: {row.reason}" for row in top]
+        found = counted(len(self.problems), "problem") if self.problems else "no problems"
+        lines = [f"{found}; {self.is_outlier.sum():,} of {len(self.scores):,} rows are outliers"]
+        for problem in self.problems[:SHOWN_PROBLEMS]:
+            lines.append(f"  {problem.description} [position {problem.example}]")
+        if len(self.problems) > SHOWN_PROBLEMS:
+            lines.append(f"  and {len(self.problems) - SHOWN_PROBLEMS:,} more in `problems`")
         lines += [f"a group of {group.size:,} rows: {group.description}" for group in self.groups]
-        return "\n".join(lines + self.notes)
+        return "\n".join(map(printable, lines + self.notes))
 
     def _repr_html_(self) -> str | None:
         try:
-            return render_notebook(self._scan.report(self._source.name, self._source.notes))
+            return render_notebook(self._scan.report())
         except MissingExtraError:
             return None

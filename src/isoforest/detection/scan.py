@@ -1,59 +1,56 @@
 """One pass over a table of any length, which keeps only what a summary of it needs."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-import narwhals as nw
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
-from isoforest.detection.scoring import Scored, explain, explain_all, score_batch
-from isoforest.model.checks import NONE
-from isoforest.model.columns import CategoryColumn, Column
-from isoforest.model.table import TableModel
-from isoforest.report import Group, Report, Rows
-from isoforest.tables.groups import describe_group
-from isoforest.tables.sampling import key_stream
-from isoforest.tables.source import Frame, batch_rows
-from isoforest.tables.values import cells_of, read_values
+from isoforest.checks.check import Ints
+from isoforest.columns.arrays import cells_of
+from isoforest.columns.buffers import take
+from isoforest.columns.cells import Cells, Floats
+from isoforest.columns.column import Column
+from isoforest.columns.names import match_columns
+from isoforest.detection.groups import describe_group
+from isoforest.detection.problems import EXAMPLES, FIRST_ROWS, Problem, Tally
+from isoforest.io.sampling import key_stream
+from isoforest.io.source import Source, batch_rows
+from isoforest.model.findings import Scored
+from isoforest.model.scoring import Scoring
+from isoforest.model.table import IGNORED, TableModel
+from isoforest.report import Group, Report, ReportedProblem, Rows
 
-REPORTED_ROWS = 100
-PICTURED_ROWS = 5000
+REPORTED_ROWS, REPORTED_PROBLEMS, PICTURED_ROWS = 100, 50, 5000
 
 
-class TopRow(NamedTuple):
+class ShownRow(NamedTuple):
     position: int  # in the table, from 0
     score: float
     is_outlier: bool
     reason: str
-    cells: dict[str, Any]
+    causes: list[str]  # the columns that its findings are about, the gravest first
+    cells: dict[str, Any]  # all but the ignored
 
 
 class _Highest:
-    """The `n` rows with the highest keys so far, highest first. Of equals, the earlier wins."""
+    """The positions of the `n` highest keys so far, highest first. Of equals, the earlier wins."""
 
     def __init__(self, n: int) -> None:
-        self.n = n
-        self.rows: Frame
-        self.keys, self.scores, self.positions = np.empty(0), np.empty(0), np.empty(0, np.int64)
+        self.n, self.keys, self.positions = n, np.empty(0), np.empty(0, np.intp)
 
-    def offer(
-        self, batch: Frame, keys: NDArray[np.float64], scores: NDArray[np.float64], start: int
-    ) -> None:
-        new = np.flatnonzero(keys > self.keys[-1] if len(self.keys) == self.n else keys == keys)
-        if not len(new):
-            return
-        new = new[highest(keys[new], self.n)]
-        rows = nw.concat([self.rows, batch[new]]) if len(self.keys) else batch[new]
+    def offer(self, keys: Floats, start: int) -> Ints:
+        """Return the rows of a batch that are now among them."""
+        new = np.flatnonzero(keys > self.keys[-1] if len(self.keys) == self.n > 0 else keys == keys)
         joined = np.append(self.keys, keys[new])
         kept = highest(joined, self.n)
-        self.rows, self.keys = rows[kept], joined[kept]
-        self.scores = np.append(self.scores, scores[new])[kept]
-        self.positions = np.append(self.positions, start + new)[kept]
+        self.keys, self.positions = joined[kept], np.append(self.positions, start + new)[kept]
+        return self.positions[self.positions >= start] - start
 
 
-def highest(keys: NDArray[np.float64], n: int) -> NDArray[np.intp]:
+def highest(keys: Floats, n: int) -> Ints:
     """Return the places of the `n` highest keys, highest first. Of equals, the earlier wins."""
     places = np.arange(len(keys))
     if 0 < n < len(keys):
@@ -62,109 +59,162 @@ def highest(keys: NDArray[np.float64], n: int) -> NDArray[np.intp]:
 
 
 class Scan:
-    """Scores a table's batches in order, in memory that does not grow with their number."""
+    """Scores a table's batches in order, in memory that hardly grows with their number.
 
-    def __init__(self, model: TableModel, top: int = 20, n_jobs: int | None = -1) -> None:
-        self.model, self.n_top, self.n_jobs = model, top, n_jobs
-        self.n_rows = self.n_outliers = 0
-        self._strangest = _Highest(max(top, REPORTED_ROWS))
-        self._sample = _Highest(min(PICTURED_ROWS, batch_rows(len(model.columns))))
+    With `all_rows` each problem lists all of its rows, and otherwise its first.
+    """
+
+    def __init__(
+        self,
+        model: TableModel,
+        source: Source,
+        spelled: Sequence[Column] = (),
+        *,
+        top: int = 0,
+        pictures: bool = True,
+        all_rows: bool = False,
+        n_jobs: int | None = -1,
+    ) -> None:
+        self.model, self.source, self.n_rows, self.n_outliers = model, source, 0, 0
+        self._scoring = Scoring(model, n_jobs)
+        self._tally = Tally(model, spelled, np.inf if all_rows else FIRST_ROWS)
+        self._strangest = _Highest(max(top, REPORTED_ROWS * pictures))
+        n_pictured = min(PICTURED_ROWS, batch_rows(len(model.columns)))
+        self._sample = _Highest(n_pictured * (pictures or model.has_groups))
         self._group_sizes: Counter[int] = Counter()
         self._rng = key_stream(0)
+        self._pieces: list[tuple[Ints, pa.Table, Scored]] = []  # rows that may be shown
+        ignored = [it.column for it in model.readings if it.kind == IGNORED]
+        hidden = set(match_columns(ignored, source.columns).values())
+        self._shown = [name for name in source.columns if name not in hidden]
+        self._names = match_columns([it.name for it in model.encoding.columns], source.columns)
 
-    def add(self, batch: Frame, *, reasons: bool = True) -> Scored:
-        """Score the next batch."""
-        scored = score_batch(self.model, batch, self.n_jobs, reasons=reasons)
-        self.tally(batch, scored)
-        return scored
-
-    def tally(self, batch: Frame, scored: Scored) -> None:
-        """Take in the next batch, which is already scored."""
-        self._strangest.offer(batch, scored.scores, scored.scores, self.n_rows)
-        self._sample.offer(batch, self._rng.random(len(batch)), scored.scores, self.n_rows)
-        self.n_rows += len(batch)
-        self.n_outliers += int(np.count_nonzero(scored.is_outlier))
-        if scored.groups is not None:
-            sizes = np.bincount(scored.groups + 1)[1:].tolist()
-            self._group_sizes += Counter(dict(enumerate(sizes)))
-
-    def top(self) -> list[TopRow]:
-        """Return the strangest rows so far, the strangest first, flagged or not."""
+    def __iter__(self) -> Iterator[tuple[pa.Table, Scored]]:
+        """Score each batch. Every outlier has a finding."""
+        for (table, _), unexplained in self._scoring.over(self.source):
+            scored = unexplained.explained()
+            kept = [self._tally.add(scored), self._strangest.offer(scored.scores, self.n_rows)]
+            if self._sample.n:
+                kept.append(self._sample.offer(self._rng.random(len(table)), self.n_rows))
+            if len(rows := np.unique(np.concatenate(kept))):
+                shown = take(table.select(self._shown), rows)
+                self._pieces.append((self.n_rows + rows, shown, scored.take(rows)))
+            self.n_rows += len(table)
+            self.n_outliers += int(np.count_nonzero(scored.is_outlier))
+            if scored.groups is not None:
+                sizes = np.bincount(scored.groups + 1)[1:].tolist()
+                self._group_sizes += Counter(dict(enumerate(sizes)))
+            yield table, scored
         if not self.n_rows:
-            return []
-        kept = self._strangest
-        rows, scores = kept.rows[: self.n_top], kept.scores.tolist()
-        reasons = explain_all(self.model, rows, self.n_jobs).lines
-        columns = [cells_of(column) for column in rows.iter_columns()]
-        cells = [dict(zip(rows.columns, row, strict=True)) for row in zip(*columns, strict=True)]
-        return [
-            TopRow(position, score, score > self.model.threshold, reason, row)
-            for position, score, reason, row in zip(
-                kept.positions.tolist(), scores, reasons, cells, strict=False
-            )
-        ]
+            raise ValueError(f"{self.source.name} has no rows")
 
-    def groups(self) -> list[Group]:
-        """Return the large sets of rows that are very like each other and unlike the rest."""
-        return list(self.numbered_groups().values())
+    @property
+    def notes(self) -> list[str]:
+        """What was skipped, mended or respelled on the way in."""
+        return self.source.notes + self._scoring.notes
 
-    def numbered_groups(self) -> dict[int, Group]:
-        """Return `groups`, the largest first, each under its number in `Scored.groups`."""
+    def problems(self) -> list[Problem]:
+        return self._tally.problems()
+
+    def top(self, n: int) -> list[ShownRow]:
+        """Return the strangest rows, the strangest first, flagged or not."""
+        return self.shown(self._strangest.positions[:n])
+
+    def shown(self, positions: Ints) -> list[ShownRow]:
+        """Return rows that are among the strangest, or the examples of a problem."""
+        found = {}
+        for places, table, scored in self._gather(positions):
+            scored, rows = scored.explained(np.ones(len(places), bool)), np.arange(len(places))
+            lines = zip(*map(cells_of, table.columns), strict=True)
+            for row, objections, line in zip(
+                rows.tolist(), scored.objections(rows), lines, strict=True
+            ):
+                names = [scored.cells.columns[column].name for _, column in objections]
+                found[places[row]] = ShownRow(
+                    int(places[row]),
+                    scored.scores.item(row),
+                    bool(scored.is_outlier[row]),
+                    scored.reason(row, objections),
+                    [self._names[name] for name in names],
+                    dict(zip(self._shown, line, strict=True)),
+                )
+        return [found[position] for position in positions]
+
+    def groups(self) -> dict[int, Group]:
+        """Return the tight groups, the largest first, each under its number in `Scored.groups`."""
         if not self._group_sizes:
             return {}
-        encoding = self.model.encoding
-        values = read_values(encoding.columns, self._sample.rows)
-        numbers = self.model.group_of(values)
+        pieces = [scored for *_, scored in self._gather(self._sample.positions)]
+        values = np.concatenate([it.cells.values for it in pieces], axis=1)
+        numbers = np.concatenate([it.groups for it in pieces])
         return {
-            number: Group(size, describe_group(encoding, values, numbers == number))
+            number: Group(size, describe_group(self._tally.spelled, values, numbers == number))
             for number, size in self._group_sizes.most_common()
         }
 
-    def report(self, title: str, notes: Iterable[str] = ()) -> Report:
-        """Return what a page about the rows so far shows. `notes` are the reader's."""
-        if not self.n_rows:
-            raise ValueError("there are no rows to report on")
-        top, reasons = self._describe(self._strangest, -np.inf)
-        rows = self._strangest.rows
+    def report(self) -> Report:
+        """Return what a page about the table shows."""
+        top = self.top(REPORTED_ROWS)
+        problems = self.problems()
         return Report(
-            title=title,
+            title=self.source.name,
             method=self.model.method,
             n_rows=self.n_rows,
             n_outliers=self.n_outliers,
             threshold=self.model.threshold,
-            sample=self._describe(self._sample, self.model.threshold)[0],
-            top=top,
-            reasons=reasons,
-            cells={name: cells_of(rows.get_column(name)) for name in rows.columns},
-            groups=self.groups(),
+            sample=self._pictured(self._sample.positions),
+            top=self._pictured(self._strangest.positions[:REPORTED_ROWS]),
+            reasons=[row.reason for row in top],
+            cells={name: [row.cells[name] for row in top] for name in self._shown},
+            problems=[self._reported(problem) for problem in problems[:REPORTED_PROBLEMS]],
+            n_problems=len(problems),
+            groups=list(self.groups().values()),
             left_out=self.model.left_out,
-            notes=[*notes, *self.model.doubts],
+            notes=[*self.notes, *self.model.doubts],
         )
 
-    def _describe(self, kept: _Highest, floor: float) -> tuple[Rows, list[str]]:
-        """Return kept rows as a report takes them, and reasons for those scoring above `floor`."""
-        columns, checks = self.model.encoding.columns, self.model.encoding.checks
-        values = read_values(columns, kept.rows)
-        explained = np.flatnonzero(kept.scores > floor)
-        reasons = explain(self.model, kept.rows, values, explained, self.n_jobs)
-        causes: list[list[str]] = [[] for _ in kept.scores]
-        for row, named in zip(explained, reasons.causes, strict=True):
-            causes[row] = [columns[checks[k].column].name for k in named if k != NONE]
-        understood = {
-            column.name: _understood(column, each, kept.rows)
-            for column, each in zip(columns, values, strict=True)
-        }
-        return Rows(kept.positions + 1, kept.scores, understood, causes), reasons.lines
-
-
-def _understood(column: Column, values: NDArray[np.float64], rows: Frame) -> NDArray[Any]:
-    if isinstance(column, CategoryColumn):
-        names = [*column.categories, None]
-        texts = [
-            names[int(code)] if code < len(column.categories) or cell is None else str(cell)
-            for code, cell in zip(values, cells_of(rows.get_column(column.name)), strict=True)
+    def _reported(self, problem: Problem) -> ReportedProblem:
+        kept = np.concatenate([places for places, *_ in self._pieces])
+        rows = [
+            *dict.fromkeys([problem.example, *problem.rows[np.isin(problem.rows, kept)][:EXAMPLES]])
         ]
-        return np.array([text or None for text in texts], object)
-    if column.kind == "time":
+        marked = [self._names[name] for name in problem.columns]
+        shown = [
+            (it.position + 1, it.reason, it.cells) for it in self.shown(np.array(rows[:EXAMPLES]))
+        ]
+        return ReportedProblem(problem.key, problem.description, problem.size, marked, shown)
+
+    def _gather(self, positions: Ints) -> Iterator[tuple[Ints, pa.Table, Scored]]:
+        for places, table, scored in self._pieces:
+            if len(rows := np.flatnonzero(np.isin(places, positions))):
+                yield places[rows], take(table, rows), scored.take(rows)
+
+    def _pictured(self, positions: Ints) -> Rows:
+        """Return some rows as pictures take them, in the order given."""
+        places, _, pieces = zip(*self._gather(positions), strict=True)
+        order = np.searchsorted(np.concatenate(places), positions)
+        names = [self._names.get(column.name, "") for column in self.model.encoding.columns]
+        causes = [
+            [names[column] for _, column in objections]
+            for it in pieces
+            for objections in it.objections(np.arange(len(it.scores)))
+        ]
+        values = {
+            names[k]: np.concatenate([_understood(it.cells, k) for it in pieces])[order]
+            for k, column in enumerate(self.model.encoding.columns)
+            if column.is_needed
+        }
+        scores = np.concatenate([it.scores for it in pieces])[order]
+        return Rows(positions + 1, scores, values, [causes[k] for k in order])
+
+
+def _understood(cells: Cells, k: int) -> NDArray[Any]:
+    values, kind = cells.values[k], cells.columns[k].kind
+    if kind == "category":  # each in one of its spellings
+        _, firsts, places = np.unique(values, return_index=True, return_inverse=True)
+        known: Any = cells.columns[k]
+        texts: Iterable[str | None] = (known.text(values[i]) or cells.text(k, i) for i in firsts)
+        return np.array([*texts], object)[places]
+    if kind == "time":
         return (np.where(np.abs(values) < 1e12, values, np.nan) * 1000).astype("M8[ms]")
     return np.where(np.isinf(values), np.nan, values)

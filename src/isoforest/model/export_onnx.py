@@ -37,7 +37,7 @@ def export_onnx(model: Any, path: PathName) -> None:
     ValueError
         For an AutoDetector or a table model.
     """
-    forest, threshold, columns = fitted_of(model)
+    forest, threshold, columns, _ = fitted_of(model)
     if not isinstance(forest, Forest):
         raise ValueError(
             "only an IsolationForest can be exported to ONNX: use export_c for an AutoDetector, "

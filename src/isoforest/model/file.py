@@ -15,10 +15,11 @@ import numpy as np
 from numpy.lib import format as npy
 from numpy.typing import NDArray
 
-from isoforest._files import atomic_path
+from isoforest._files import atomic_path, check_kind
 
 FORMAT, VERSION = "isoforest", 2
 DOCUMENT = "model.json"
+SUFFIXES = ".isf", ".model"  # of a file that may be replaced even if it is no sound model
 MAX_FILE_BYTES = 8 * 2**30
 MAX_DOCUMENT_BYTES = 64 * 2**20
 _ARRAY = "$array"  # the only key of an object that stands for an array
@@ -31,6 +32,7 @@ PathName = str | os.PathLike[str]
 
 def write_file(path: PathName, kind: str, state: dict[str, Any]) -> None:
     """Write nested dicts and lists of arrays and JSON values, whole or not at all."""
+    check_kind(path, "model", SUFFIXES)
     arrays: dict[str, NDArray[Any]] = {}
     content = {"format": FORMAT, "version": VERSION, "kind": kind}
     document = json.dumps(content | {"state": _set_aside(state, "", arrays)}, allow_nan=False)

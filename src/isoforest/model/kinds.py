@@ -5,6 +5,7 @@ from importlib import import_module
 from math import isfinite
 from typing import Any, NamedTuple
 
+from isoforest.model.calibration import Calibration
 from isoforest.model.file import read_file, refusing
 
 TABLE = "TableModel"
@@ -22,6 +23,7 @@ class Fitted(NamedTuple):
     model: Any  # a Forest, an AutoModel or a TableModel
     threshold: float
     columns: tuple[str, ...] | None  # None for a model fitted on columns without names
+    calibration: Calibration | None = None
 
     @property
     def is_table(self) -> bool:
@@ -37,7 +39,7 @@ def fitted_of(source: Any) -> Fitted:
         with refusing(source):
             return fitted_from_state(kind, state)
     if hasattr(source, "encoding") and hasattr(source, "detector"):
-        return Fitted(source, source.threshold, tuple(source.columns))
+        return Fitted(source, source.threshold, tuple(source.columns), source.ordinary)
     if not any(base.__name__ in KINDS for base in type(source).__mro__) or (
         not hasattr(source, "save")
     ):
@@ -48,7 +50,8 @@ def fitted_of(source: Any) -> Fitted:
     if not hasattr(source, "threshold_"):
         raise ValueError(f"this {type(source).__name__} is not fitted yet")
     names = getattr(source, "feature_names_in_", None)
-    return Fitted(source.model_, float(source.threshold_), None if names is None else tuple(names))
+    columns = None if names is None else tuple(names)
+    return Fitted(source.model_, float(source.threshold_), columns, source.calibration_)
 
 
 def fitted_from_state(kind: str, state: dict[str, Any]) -> Fitted:
@@ -61,11 +64,12 @@ def fitted_from_state(kind: str, state: dict[str, Any]) -> Fitted:
     threshold, names = state["threshold"], state["columns"]
     if type(threshold) is not float or not isfinite(threshold):
         raise ValueError("its threshold is not a finite number")
+    calibration = state["calibration"] and Calibration.from_state(state["calibration"])
     if names is None:
-        return Fitted(model, threshold, None)
+        return Fitted(model, threshold, None, calibration)
     if type(names) is not list or len(names) != model.n_features or {*map(type, names)} != {str}:
         raise ValueError("its column names do not match its model")
-    return Fitted(model, threshold, tuple(names))
+    return Fitted(model, threshold, tuple(names), calibration)
 
 
 def _model_type(module: str, name: str) -> Any:

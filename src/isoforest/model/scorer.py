@@ -1,6 +1,7 @@
 """Scoring with a saved model, in a process that has neither scikit-learn nor SciPy loaded."""
 
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ from numpy.typing import NDArray
 
 from isoforest._native._cells import is_missing
 from isoforest.model.kinds import Fitted, fitted_of
+from isoforest.model.rows import by_name
 
 _FLOAT64, _FLOAT32 = np.dtype(np.float64), np.dtype(np.float32)
 
@@ -57,9 +59,7 @@ class Scorer:
         ValueError
             If the row lacks a column, or an estimator's row has a value that is no number.
         """
-        if self._is_table:
-            return self._score_one(row if type(row) is dict else self._as_record(row))
-        if type(row) is not np.ndarray or row.dtype is not _FLOAT64:
+        if (type(row) is not np.ndarray or row.dtype is not _FLOAT64) and not self._is_table:
             row = _as_floats(self._in_order(row))
         return self._score_one(row)
 
@@ -78,8 +78,7 @@ class Scorer:
         ndarray of shape (n_rows,)
             Higher is stranger.
         """
-        X = self._as_table(X) if self._is_table else self._as_matrix(X)
-        return self._model.score(X, n_jobs)
+        return self._model.score(X if self._is_table else self._as_matrix(X), n_jobs)
 
     def is_outlier(self, X: Any, n_jobs: int | None = None) -> NDArray[np.bool_]:
         """Return whether each row scores above `threshold`.
@@ -96,6 +95,40 @@ class Scorer:
         ndarray of bool, of shape (n_rows,)
         """
         return self.score(X, n_jobs) > self.threshold
+
+    def p_values(self, X: Any, n_jobs: int | None = None) -> NDArray[np.float64]:
+        """Return, for each row, the chance that an ordinary one scores at least as high.
+
+        `X` and `n_jobs` are as for `score`.
+        """
+        if self._calibration is None:
+            raise ValueError(
+                "this model's file, of format version 1, lacks its scores: fit it again"
+            )
+        return self._calibration.p_values(self.score(X, n_jobs))
+
+    def reasons(self, X: Any, n_jobs: int | None = None) -> list[str | None]:
+        """Return why each row is an outlier, or None for one that is not.
+
+        `X` and `n_jobs` are as for `score`.
+        """
+        if not self._is_table:
+            X = self._as_matrix(X)
+            X = X.toarray() if hasattr(X, "toarray") else X
+            X = dict(zip(self._table_model.columns, X.T, strict=True))
+        return self._table_model.reasons(X, n_jobs)
+
+    def reason_one(self, row: Any) -> str | None:
+        """Return why one row, as `score_one` takes it, is an outlier, or None if it is not."""
+        if self.score_one(row) <= self.threshold:
+            return None
+        return self._model.reason_one(row) if self._is_table else self.reasons([row])[0]
+
+    @cached_property
+    def _table_model(self) -> Any:
+        from isoforest.model.wrapping import as_table_model
+
+        return as_table_model(self.__getstate__())
 
     def _as_matrix(self, X: Any) -> Any:
         width = self._model.n_features
@@ -117,60 +150,20 @@ class Scorer:
             if isinstance(source, dict):
                 raise ValueError("the model was fitted on columns without names: give a list")
             return source
-        named = self._by_name(source)
-        return source if named is None else [named[name] for name in self.columns]
+        if (named := by_name(source)) is None:
+            return source
+        try:
+            return [named[name] for name in self.columns]
+        except KeyError:
+            from isoforest.columns.align import find_keys
 
-    def _by_name(self, source: Any) -> dict[str, Any] | None:
-        """Return the model's columns of a row or a table, or None if that has no names."""
-        names, columns = source, self.columns or ()
-        if type(source) is not dict:
-            # A named tuple, or a row from a database or from Spark.
-            if fields := getattr(source, "_fields", None) or getattr(source, "__fields__", None):
-                source = dict(zip(fields, source, strict=True))
-            if (names := _names_in(source)) is None:
-                return None
-        if missing := [repr(name) for name in columns if name not in names]:
-            many = "s" if len(missing) > 1 else ""
-            raise ValueError(f"the model needs the missing column{many} {', '.join(missing)}")
-        return source if type(source) is dict else {name: source[name] for name in columns}
-
-    def _as_table(self, X: Any) -> Any:
-        """Return a table model's batch as a list of records, or as columns by name."""
-        if isinstance(X, Sequence):
-            return [row if type(row) is dict else self._as_record(row) for row in X]
-        if isinstance(X, np.ndarray) and not X.dtype.names:
-            return self._name_by_position(np.atleast_2d(X.T))
-        if hasattr(X, "columns"):
-            return X
-        if (named := self._by_name(X)) is None:
-            raise ValueError(f"expected a list of rows or a table, not a {type(X).__name__}")
-        if any(_is_cell(named[name]) for name in self._model.columns):
-            raise ValueError("`score` takes many rows: give one row to `score_one`")
-        return named
-
-    def _as_record(self, row: Any) -> Any:
-        """Return a table model's row as values by name."""
-        if len(getattr(row, "shape", ())) > 1:
-            raise ValueError("`score_one` takes one row: give a table to `score`")
-        if (named := self._by_name(row)) is not None:
-            return named
-        return self._name_by_position(row) if isinstance(row, list | tuple | np.ndarray) else row
-
-    def _name_by_position(self, values: Any) -> dict[str, Any]:
-        """Name a row's values or a table's columns as `detect` names those of an array."""
-        fitted = {*self._model.columns, *self._model.left_out}
-        names = [f"x{i}" for i in range(len(fitted))]
-        if fitted != set(names):
-            raise ValueError("the model matches columns by name: give a dict or a data frame")
-        if len(values) != len(names):
-            raise ValueError(f"expected rows of {len(names)} values, not {len(values)}")
-        return dict(zip(names, values, strict=True))
+            return [named[key] for key in find_keys(self._table_model.encoding.columns, named)]
 
     def __getstate__(self) -> Fitted:
-        return Fitted(self._model, self.threshold, self.columns)
+        return Fitted(self._model, self.threshold, self.columns, self._calibration)
 
     def __setstate__(self, fitted: Fitted) -> None:
-        self._model, self.threshold, self.columns = fitted
+        self._model, self.threshold, self.columns, self._calibration = fitted
         self._is_table = fitted.is_table
         # Models build some tables on first use, under a lock. Using them now means that no request
         # waits for that, and no fork inherits the lock held.
@@ -178,19 +171,6 @@ class Scorer:
         self._score_one: Callable[[Any], float] = (kernel or self._model).score_one
         if self._is_table:
             self._score_one(dict.fromkeys(self._model.columns, "?"))
-
-
-def _names_in(source: Any) -> Any:
-    """Return the names in a mapping, a data frame or a record array, or else None."""
-    if hasattr(source, "keys"):
-        return source.keys()
-    if isinstance(source, np.ndarray | np.void):
-        return source.dtype.names
-    return getattr(source, "column_names", None) or getattr(source, "columns", None)
-
-
-def _is_cell(value: Any) -> bool:
-    return isinstance(value, str) or not hasattr(value, "__len__")
 
 
 def _as_floats(values: Any) -> NDArray[Any]:

@@ -1,27 +1,49 @@
-"""A model that scores rows as they stand in a table: an encoding, a detector and a threshold."""
+"""A model that scores rows as they stand in a table: checks, a detector and a threshold."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
 from importlib import import_module
 from math import isfinite
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from isoforest.model.checks import Range
+from isoforest.checks.blank import Blank
+from isoforest.checks.check import Check, Ints
+from isoforest.checks.group import Group
+from isoforest.checks.whole_row import WholeRow
+from isoforest.columns.cells import Cells, Floats
+from isoforest.model.calibration import Calibration
 from isoforest.model.encoding import Encoding
 from isoforest.model.file import PathName, write_file
-from isoforest.model.floods import Flood
+from isoforest.model.findings import Scored
+from isoforest.model.rows import as_columns, as_record, of_records
+from isoforest.model.scoring import Scoring, judge
+from isoforest.timeseries.plan import Plan
+
+if TYPE_CHECKING:
+    from isoforest.io.source import Source
 
 # The methods whose detector is plain data, and its class in the module of the same name.
 SAVABLE = {"auto": "AutoModel", "forest": "Forest"}
+IGNORED = "ignored"  # the kind of a column that the user left out
+
+
+class Reading(NamedTuple):
+    """How one of the fitted table's columns was read."""
+
+    column: str
+    kind: str
+    why: str
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class TableModel:
-    """What `detect` learned from a table. It matches columns by name, in any order.
+    """What `detect` learned from a table. It never changes, so threads can share it.
+
+    Its methods take a data frame, a path, a dict of columns or a list of dicts. Columns are matched
+    by name, in any order, letter case and spacing.
 
     Attributes
     ----------
@@ -29,8 +51,6 @@ class TableModel:
         The detector's name.
     threshold : float
         Rows that score above this are outliers.
-    left_out : dict
-        The columns that play no part, and why.
     doubts : tuple of str
         The spellings that the table did not settle, and how they were read.
     """
@@ -38,102 +58,77 @@ class TableModel:
     method: str
     encoding: Encoding
     detector: Any  # has score, score_one and explain, which take the encoding's features
-    penalty_weight: float  # a row's score is the detector's, plus this times the row's penalty
+    penalty_weight: float  # a row's score is the detector's, plus this times its worst finding's
     threshold: float
-    left_out: Mapping[str, str] = field(default_factory=dict)
+    readings: tuple[Reading, ...] = ()
     doubts: tuple[str, ...] = ()
-    floods: tuple[Flood, ...] = ()
+    groups: tuple[Group, ...] = ()
+    windows: Plan | None = None
+    ordinary: Calibration | None = None  # of the fitted rows that had no plain fault
+    fitted: Calibration | None = None  # of all the fitted rows
 
     @property
     def columns(self) -> list[str]:
-        """The names of the columns that a row needs."""
-        return [column.name for column in self.encoding.columns]
+        """The names of the columns that a row needs. Ids and text are checked if it has them."""
+        return [column.name for column in self.encoding.columns if column.is_needed]
 
     @property
     def optional(self) -> list[str]:
         """The names of the columns in which the fitted rows had blanks."""
-        columns, blanks = self.encoding.columns, set()
-        for check in self.encoding.checks:
-            if isinstance(check, Range):
-                share = check.blank_share
-            else:
-                code = getattr(columns[check.column], "blank", None)
-                share = 0 if code is None else check.shares[:, code].max()
-            if share > 0:
-                blanks.add(check.column)
-        return [columns[index].name for index in sorted(blanks)]
+        blanks = (it for it in self.encoding.checks if isinstance(it, Blank) and it.share)
+        return [self.encoding.columns[check.column].name for check in blanks]
+
+    @property
+    def left_out(self) -> dict[str, str]:
+        """The columns whose values play no part in a row's score, and why."""
+        needed = set(self.columns)
+        return {name: why for name, _, why in self.readings if name not in needed}
 
     @property
     def notes(self) -> tuple[str, ...]:
         """`left_out` and `doubts`, as lines to show."""
         return *(f"left out {name!r}: {why}" for name, why in self.left_out.items()), *self.doubts
 
-    @property
-    def has_groups(self) -> bool:
-        """Whether the fitted rows held a large, tight group."""
-        return bool(self.floods or getattr(self.detector, "n_groups", 0))
+    def score(self, table: Any, n_jobs: int | None = None) -> Floats:
+        """Return each row's anomaly score. A model of windows also takes a log, and cuts it."""
+        return np.concatenate([np.empty(0), *(it.scores for it in self._scored(table, n_jobs))])
 
-    def score(self, table: Any, n_jobs: int | None = None) -> NDArray[np.float64]:
-        """Return the anomaly scores of a data frame, a dict of columns or a list of dicts."""
-        return self.score_values(self.encoding.read(table), n_jobs)
+    def reasons(self, table: Any, n_jobs: int | None = None) -> list[str | None]:
+        """Return why each row is an outlier, or None for one that is not."""
+        lines: list[str | None] = []
+        for scored in self._scored(table, n_jobs):
+            rows = np.flatnonzero(scored.is_outlier)
+            found = dict(zip(rows.tolist(), scored.explained().reasons(rows), strict=True))
+            lines += map(found.get, range(len(scored.scores)))
+        return lines
 
-    def score_values(
-        self, values: NDArray[np.float64], n_jobs: int | None = None
-    ) -> NDArray[np.float64]:
-        """Return the anomaly scores of rows that the encoding's columns have already read."""
-        if not values.size:
-            return np.empty(0)
-        features, _, penalties = self.encoding.encode(values)
-        scores = self.detector.score(features, n_jobs)
-        for flood, _ in self._strange_floods:
-            scores = np.where(flood.holds(values), flood.settle(scores), scores)
-        return scores + self.penalty_weight * self.excuse_floods(values, penalties)
+    def p_values(self, table: Any, n_jobs: int | None = None) -> Floats:
+        """Return, for each row, the chance that an ordinary one scores at least as high."""
+        return calibrated(self.ordinary).p_values(self.score(table, n_jobs))
 
-    def excuse_floods(
-        self, values: NDArray[np.float64], penalties: NDArray[np.float64]
-    ) -> NDArray[np.float64]:
-        """Return `penalties`, having cleared what a flood's rows owe for being in it."""
-        for flood, rest in self._strange_floods:
-            rows = np.flatnonzero(flood.holds(values) & (penalties > 0))
-            penalties[rows] = rest.encode(values[:, rows]).penalties if rest else 0.0
-        return penalties
+    def with_contamination(self, share: float) -> "TableModel":
+        """Return a model that flags this share of rows like the fitted ones, with no refit."""
+        if not 0 <= share <= 0.5:
+            raise ValueError(f"contamination must be from 0 to 0.5, not {share!r}")
+        return replace(self, threshold=calibrated(self.fitted).share_threshold(share))
 
-    @cached_property
-    def _strange_floods(self) -> list[tuple[Flood, Encoding | None]]:
-        """Each flood that sets its rows' scores, with the checks on the columns it leaves free."""
-        return [
-            (flood, self.encoding.without({trait.column for trait in flood.traits}))
-            for flood in self.floods
-            if flood.level is not None
-        ]
-
-    def score_one(self, row: Mapping[str, Any]) -> float:
+    def score_one(self, row: Any) -> float:
         """Return the anomaly score of a dict of column values, to the bit as `score` gives it."""
-        values = self.encoding.read_one(row)
-        features, penalty = self.encoding.encode_one(values)
-        score = self.detector.score_one(features)
-        for flood, rest in self._strange_floods:
-            if flood.holds(values):
-                score, penalty = (
-                    flood.settle(score),
-                    rest.encode_one(values)[1] if rest and penalty else 0.0,
-                )
-        return score + self.penalty_weight * penalty
+        row = row if type(row) is dict else as_record(self, row)
+        if (values := self.encoding.read_one(row)) is None:
+            return self._scored_one(row, values).scores.item()
+        features, penalty = self.encoding.rules.run_one(values)
+        if self.groups and any(group.holds(values) for group in self.groups):
+            return self._scored_one(row, values).scores.item()
+        return self.detector.score_one(features) + self.penalty_weight * penalty
 
-    def group_of(self, values: NDArray[np.float64]) -> NDArray[np.intp]:
-        """Return the number of each row's tight group, or -1.
-
-        `floods` have the first numbers, and the detector's own groups the next.
-        """
-        numbers = np.full(values.shape[1], -1)
-        if n_own := getattr(self.detector, "n_groups", 0):
-            covered = {own: k for k, flood in enumerate(self.floods) for own in flood.covers}
-            renumbered = [covered.get(own, len(self.floods) + own) for own in range(n_own)]
-            own = self.detector.group_of(self.encoding.encode(values).features)
-            numbers = np.array([*renumbered, -1])[own]
-        for number, flood in enumerate(self.floods):
-            numbers[flood.holds(values)] = number
-        return numbers
+    def reason_one(self, row: Any) -> str | None:
+        """Return why one row is an outlier, or None if it is not."""
+        row = row if type(row) is dict else as_record(self, row)
+        scored = self._scored_one(row, self.encoding.read_one(row))
+        if scored.scores.item() > self.threshold:
+            return scored.explained().reasons(_FIRST_ROW)[0]
+        return None
 
     def save(self, path: PathName) -> None:
         """Write the model to a file, for `isoforest.load`, `isoforest.Scorer` or the command line.
@@ -142,20 +137,70 @@ class TableModel:
         """
         write_file(path, type(self).__name__, self.to_state())
 
+    def rows_of(self, source: "Source") -> "Source":
+        """Return what is scored of a table: its rows, or the windows of a log."""
+        if self.windows is None or self.windows.made(source.columns):
+            return source
+        from isoforest.timeseries.windows import cut_windows
+
+        return cut_windows(source, self.windows)
+
+    def _scored(self, table: Any, n_jobs: int | None) -> Iterator[Scored]:
+        scoring = Scoring(self, n_jobs)
+        is_log = self.windows is not None and self.windows.is_log(table)
+        if not is_log and (raw := as_columns(self, table)) is not None:
+            yield scoring.score(raw)
+            return
+        from isoforest.io.source import open_table
+
+        for _, scored in scoring.over(self.rows_of(open_table(table))):
+            yield scored
+
+    def _scored_one(self, row: Mapping[Any, Any], values: Floats | None) -> Scored:
+        if values is None:
+            return Scoring(self, all_rows=False).score(of_records(self, [row]))
+        raw = [None if key is None else (row[key],) for key in self.encoding.keys_of(row)]
+        return judge(self, Cells(self.encoding.columns, values[:, np.newaxis], raw))
+
+    @property
+    def is_savable(self) -> bool:
+        return self.method in SAVABLE
+
+    @cached_property
+    def has_groups(self) -> bool:
+        """Whether the fitted rows held a large, tight group."""
+        return bool(self.groups or getattr(self.detector, "n_groups", 0))
+
+    @cached_property
+    def group_numbers(self) -> Ints:
+        """The number of each of the detector's own groups, which follow `groups`, and then -1."""
+        covered = {own: k for k, group in enumerate(self.groups) for own in group.covers}
+        owns = range(getattr(self.detector, "n_groups", 0))
+        return np.array([*(covered.get(own, len(self.groups) + own) for own in owns), -1])
+
+    @cached_property
+    def speakers(self) -> list[Check]:
+        """All that a finding can come from: each check, the detector by feature, and each group."""
+        features = [WholeRow(column=it.column, feature=it) for it in self.encoding.features]
+        return [*self.encoding.checks, *features, *self.groups]
+
+    @cached_property
+    def feature_columns(self) -> Ints:
+        return np.array([check.column for check in self.encoding.features], np.intp)
+
     def to_state(self) -> dict[str, Any]:
         """Return the model as arrays and JSON values."""
-        if self.method not in SAVABLE:
+        if not self.is_savable:
             able = " or ".join(map(repr, SAVABLE))
             raise ValueError(f"a model of the method {self.method!r} cannot be saved: use {able}")
-        return {
+        parts = {name: getattr(self, name) for name in ("encoding", "detector", *_OPTIONAL_PARTS)}
+        return {name: None if it is None else it.to_state() for name, it in parts.items()} | {
             "method": self.method,
-            "encoding": self.encoding.to_state(),
-            "detector": self.detector.to_state(),
             "penalty_weight": self.penalty_weight,
             "threshold": self.threshold,
-            "left_out": [list(pair) for pair in self.left_out.items()],
+            "readings": [*map(list, self.readings)],
             "doubts": list(self.doubts),
-            "floods": [flood.to_state() for flood in self.floods],
+            "groups": [group.to_state() for group in self.groups],
         }
 
     @classmethod
@@ -171,17 +216,31 @@ class TableModel:
                 detector_type.from_state(state["detector"]),
                 float(state["penalty_weight"]),
                 float(state["threshold"]),
-                {str(name): str(why) for name, why in state["left_out"]},
+                tuple(Reading(*map(str, reading)) for reading in state["readings"]),
                 tuple(map(str, state["doubts"])),
-                tuple(Flood.from_state(each, len(encoding.columns)) for each in state["floods"]),
+                tuple(Group.from_state(each, len(encoding.columns)) for each in state["groups"]),
+                **{
+                    name: None if state[name] is None else part.from_state(state[name])
+                    for name, part in _OPTIONAL_PARTS.items()
+                },
             )
-        except (TypeError, LookupError, OverflowError) as error:
+        except (TypeError, LookupError, ArithmeticError, AttributeError) as error:
             raise ValueError(f"the table model is not valid: {error!r}") from None
         if model.detector.n_features != model.encoding.n_features:
-            raise ValueError("the table model's encoding and detector differ in width")
+            raise ValueError("the table model's checks and detector differ in width")
         if not isfinite(model.penalty_weight + model.threshold):
             raise ValueError("the table model's threshold or weight is not finite")
         return model
 
     def __repr__(self) -> str:
         return f"<TableModel: method {self.method!r} on {len(self.columns)} columns>"
+
+
+_FIRST_ROW = np.zeros(1, np.intp)
+_OPTIONAL_PARTS: dict[str, Any] = {"windows": Plan, "ordinary": Calibration, "fitted": Calibration}
+
+
+def calibrated(calibration: Calibration | None) -> Calibration:
+    if calibration is None:
+        raise ValueError("this model's file, of format version 1, lacks its scores: fit it again")
+    return calibration

@@ -1,6 +1,14 @@
 """The HTML report, and the shorter view that notebooks show."""
 
-from isoforest.report.content import Group, Report, Rows
+from isoforest.report.content import Group, Report, ReportedProblem, Rows
 from isoforest.report.page import render_notebook, render_page, write_page
 
-__all__ = ["Group", "Report", "Rows", "render_notebook", "render_page", "write_page"]
+__all__ = [
+    "Group",
+    "Report",
+    "ReportedProblem",
+    "Rows",
+    "render_notebook",
+    "render_page",
+    "write_page",
+]

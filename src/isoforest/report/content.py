@@ -30,6 +30,19 @@ class Group:
 
 
 @dataclass(frozen=True)
+class ReportedProblem:
+    """Findings with one cause."""
+
+    key: str
+    description: str
+    size: int  # in rows
+    columns: Sequence[str]  # that are at fault
+    rows: Sequence[
+        tuple[int, str, Mapping[str, object]]
+    ]  # some: the number from 1, reason and cells
+
+
+@dataclass(frozen=True)
 class Report:
     """The outcome of looking for strange rows in one table."""
 
@@ -41,7 +54,9 @@ class Report:
     sample: Rows  # drawn uniformly from the table, or all of a small one
     top: Rows  # the strangest first; they may be in the sample too
     reasons: Sequence[str]  # for each top row
-    cells: Mapping[str, Sequence[object]]  # every input column's cells in the top rows, unchanged
+    cells: Mapping[str, Sequence[object]]  # the top rows' cells, in all but ignored columns
+    problems: Sequence[ReportedProblem] = ()  # the gravest
+    n_problems: int = 0
     groups: Sequence[Group] = ()
     left_out: Mapping[str, str] = field(default_factory=dict)  # why each column was not scored
     notes: Sequence[str] = ()

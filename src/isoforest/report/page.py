@@ -7,11 +7,12 @@ from dataclasses import replace
 from importlib.resources import files
 
 from isoforest._extras import needs
-from isoforest._files import atomic_path
+from isoforest._files import atomic_path, check_kind
 from isoforest.report.content import Report
 from isoforest.report.table import tabulate
 
 NOTEBOOK_ROWS = 10
+SUFFIXES = ".html", ".htm"
 
 
 def render_page(report: Report) -> str:
@@ -35,6 +36,7 @@ def render_page(report: Report) -> str:
 
 def write_page(report: Report, path: str | os.PathLike[str]) -> None:
     """Write the page to a file, whole or not at all."""
+    check_kind(path, "report", SUFFIXES)
     with atomic_path(path) as scratch:
         scratch.write_text(render_page(report), encoding="utf-8")
 

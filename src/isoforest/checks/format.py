@@ -1,0 +1,115 @@
+"""An id, a code or an address that breaks its column's format."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Self
+
+from isoforest._native._cells import Reader
+from isoforest._native._text import Memo, ShapeReader, shape_of
+from isoforest.checks.check import Fault
+from isoforest.columns.cells import Cells
+from isoforest.columns.column import Column
+
+if TYPE_CHECKING:
+    from isoforest.checks.sample import Sample
+
+WORDS, DIGITS, LENGTHS, MARKS, EMAIL = range(5)  # the levels of a shape; see cell_shape.h
+MOST_SHAPES = {WORDS: 6, DIGITS: 1, LENGTHS: 1, MARKS: 3, EMAIL: 1}  # that can be usual
+# How many times commoner the last usual shape is than the next. Natural variety has no such gap:
+# the lengths of numbers, for one, thin out tenfold at each step.
+GAP = {WORDS: 12, DIGITS: 25, LENGTHS: 25, MARKS: 12, EMAIL: 5}
+FEWEST_VALUES = 10  # that must differ within the usual shapes, for them to be a format
+MEANT = 20  # rows, in which one value or one wording is no slip
+
+
+class Format(Fault):
+    """A format is a few shapes that most cells have, where every other shape is far rarer."""
+
+    name, fault, is_first = "format", "{column} breaks its format in {rows}", True
+    is_of_cell = True
+
+    levels: tuple[int, ...]
+    shapes: tuple[str, ...]  # the usual ones, each at its level
+    meant: tuple[int, ...]  # categories that are too common to be slips
+
+    @classmethod
+    def fit(cls, sample: "Sample") -> Iterator[Self]:
+        for k in sample.of("category", "id", "text"):
+            counts = Counter(sample.spellings(k))
+            usual = [(level, it) for level in MOST_SHAPES for it in _usual_shapes(counts, level)]
+            if usual:
+                levels, shapes = zip(*usual, strict=True)
+                codes = Counter(sample.codes[k][0].tolist() if k in sample.codes else ())
+                check = cls(column=k, levels=levels, shapes=shapes, meant=())
+                breaks = check._shapes.read
+                meant = (
+                    c for c, n in codes.items() if n >= MEANT and breaks(sample.texts[k][c]) > 0
+                )
+                check.meant = tuple(sorted(meant))
+                yield check
+
+    def reader(self, columns: Sequence[Column]) -> Reader:
+        if columns[self.column].kind != "category":
+            return self._shapes
+        code = columns[self.column].reader.read
+        return Memo(lambda cell: 0.0 if code(cell) in self.meant else self._shapes.read(cell))
+
+    def describe(self, cells: Cells, row: int, column: int) -> tuple[str, str]:
+        return cells.words(column, row), f" (not {self.expected(cells, row, column)})"
+
+    def expected(self, cells: Cells, row: int, column: int) -> str:
+        text, found = str(cells.cell(column, row)), dict[int, list[str]]()
+        for level, shape in zip(self.levels, self.shapes, strict=True):
+            found.setdefault(level, []).append(shape)
+        if EMAIL in found:
+            return "an e-mail address"
+        broken = [level for level, usual in found.items() if shape_of(text, level) not in usual]
+        level = DIGITS if DIGITS in broken else min(broken, default=min(found))
+        shape = found[level][0]
+        if level == DIGITS and len(found.get(WORDS, ())) == 1:  # with its words, as in inv-999
+            numbers = iter(shape_part for shape_part in _runs_of_nines(shape))
+            shape = "".join(next(numbers, "9") if c == "9" else c for c in found[WORDS][0])
+        return f"of the form {shape.encode('latin-1').decode(errors='ignore').upper()}"
+
+    @cached_property
+    def _shapes(self) -> ShapeReader:
+        return ShapeReader(self.levels, self.shapes)
+
+
+def _runs_of_nines(shape: str) -> list[str]:
+    return "".join(c if c == "9" else " " for c in shape).split()
+
+
+def _usual_shapes(counts: Counter[str], level: int) -> list[str]:
+    """Return the shapes above the gap, or none if the column has no format at this level."""
+    rows, values = Counter[str](), Counter[str]()
+    for text, count in counts.items():
+        shape = shape_of(text, level)
+        rows[shape] += count
+        values[shape] += 1
+    ranked = [*rows.most_common(MOST_SHAPES[level] + 1), ("", 0)]
+    for n in range(1, min(MOST_SHAPES[level], len(rows)) + 1):
+        usual = [shape for shape, _ in ranked[:n]]
+        if ranked[n - 1][1] >= GAP[level] * max(ranked[n][1], 1):
+            break
+    else:
+        return []
+    is_format = (
+        2 * sum(rows[shape] for shape in usual) > rows.total()
+        and sum(values[shape] for shape in usual) >= FEWEST_VALUES
+        and _is_telling(usual, level)
+        and (level != WORDS or ranked[n][1] < MEANT)
+        # One value's shape could give it away, and words that few values share are no pattern.
+        and (level != WORDS or min(values[shape] for shape in usual) >= FEWEST_VALUES)
+    )
+    return usual if is_format else []
+
+
+def _is_telling(usual: list[str], level: int) -> bool:
+    """Tell the shapes of codes from those of plain words, which may hold any mark."""
+    if level == EMAIL:
+        return usual == ["x@x.x"]
+    if level == WORDS and any("@" in shape for shape in usual):
+        return False
+    return level == LENGTHS or all("9" in shape for shape in usual)

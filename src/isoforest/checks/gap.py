@@ -1,0 +1,74 @@
+"""The time from one column to another, where one follows the other."""
+
+from collections.abc import Iterator, Sequence
+from itertools import combinations
+from math import isfinite
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from isoforest.checks.check import Ints
+from isoforest.checks.range import Range
+from isoforest.checks.rules import Rule
+from isoforest.columns import wording
+from isoforest.columns.cells import Cells, Floats
+from isoforest.columns.column import Column
+
+if TYPE_CHECKING:
+    from isoforest.checks.sample import Sample
+
+MOST_TIMES = 4  # columns that are tried in pairs
+
+
+class Gap(Range):
+    name, fault = "gap", "{column} comes too {cause} in {rows}"
+    is_of_cell = False
+
+    since: int
+
+    @classmethod
+    def fit(cls, sample: "Sample") -> Iterator[Self]:
+        for first, second in combinations(sample.of("time")[:MOST_TIMES], 2):
+            gaps = sample.sound[second] - sample.sound[first]
+            known = np.isfinite(gaps)
+            if known.sum() < 10:
+                continue
+            narrowest = min(spread(sample.sound[k, known]) for k in (first, second))
+            if spread(gaps[known]) < narrowest / 2:
+                if np.median(gaps[known]) < 0:
+                    first, second, gaps = second, first, -gaps
+                yield cls.learn(second, gaps, since=first)
+
+    def rule(self, line: int) -> Rule:
+        return super().rule(line)._replace(since=self.since)
+
+    @property
+    def suspects(self) -> Sequence[int]:
+        return self.column, self.since
+
+    def measured(self, cells: Cells, rows: Any) -> tuple[Any, Any]:
+        with np.errstate(invalid="ignore"):
+            return cells.values[self.column, rows] - cells.values[self.since, rows], 0
+
+    def describe(self, cells: Cells, row: int, column: int) -> tuple[str, str]:
+        gap, is_end = self.measured(cells, row)[0], column == self.column
+        if not isfinite(gap):
+            return cells.words(column, row), ""
+        side = "before" if (gap < 0) == is_end else "after"
+        other = cells.columns[self.since if is_end else self.column].name
+        usual = super().expected(cells, row, column)
+        return f"{wording.duration(abs(gap))} {side} {other}", f" (usual {usual})"
+
+    def expected(self, cells: Cells, row: int, column: int) -> str:
+        side, other = ("after", self.since) if column == self.column else ("before", self.column)
+        return f"{super().expected(cells, row, column)} {side} {cells.columns[other].name}"
+
+    def span(self, column: Column, low: float, high: float) -> str:
+        return wording.span(wording.duration(low), wording.duration(high))
+
+    def causes(self, cells: Cells, rows: Ints) -> dict[str, Ints]:
+        return dict(zip(("soon", "late"), super().causes(cells, rows).values(), strict=True))
+
+
+def spread(values: Floats) -> float:
+    return float(np.ptp(np.quantile(values, [0.1, 0.9])))

@@ -1,0 +1,51 @@
+"""Columns that say which year, month or day it is. The next one is never strange."""
+
+import re
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from isoforest.columns.names import words_of
+
+if TYPE_CHECKING:
+    from isoforest.checks.sample import Sample
+
+# What each unit's numbers lie between.
+UNITS = {
+    "year|yr|fy": (1900, 2100),
+    "quarter|qtr": (1, 4),
+    "month|mon|period": (0, 13),
+    "week|wk": (0, 53),
+    "weekday|dow|day of week": (0, 7),
+    "day|dom": (0, 31),
+    "day of year|doy": (0, 366),
+    "hour": (0, 24),
+    "(year ?)?month|period|week": (190000, 210053),
+}
+LABEL = re.compile(
+    r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?([-/ ]?\d{2,4})?"
+    r"|(mon|tues?|wed(nes)?|thu(rs)?|fri|sat(ur)?|sun)(day)?"
+    r"|(\d{4}[-/ ]?)?(q[1-4]|h[12]|w\d\d?)([-/ ]?\d{4})?|fy ?\d{2,4}|\d{4}[-/]\d\d",
+    re.IGNORECASE,
+)
+
+
+def period_span(sample: "Sample", column: int) -> tuple[int, int] | None:
+    """Return the numbers that a column may hold, if its name and values are those of a period."""
+    words = words_of(sample.columns[column].name)
+    for unit, (low, high) in UNITS.items():
+        if re.search(rf"(^| )({unit})( (no|num|number|id))?$", words):
+            values = sample.sound[column, sample.search]
+            values = values[~np.isnan(values)]
+            if (
+                len(values)
+                and np.mean((low <= values) & (values <= high) & (values % 1 == 0)) > 0.98
+            ):
+                return low, high
+    return None
+
+
+def is_period(sample: "Sample", column: int) -> bool:
+    if column in sample.texts:
+        return all(LABEL.fullmatch(text) for text in sample.texts[column] if text)
+    return period_span(sample, column) is not None

@@ -1,0 +1,72 @@
+"""Signals and standard streams, which a command may set up and a library may not."""
+
+import os
+import signal
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TypeVar
+
+T = TypeVar("T")
+STOPS = {signal.SIGINT, signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)}
+
+
+def prepare_process() -> None:
+    """Make the process stop cleanly."""
+    # Unwinding, where the default is to die on the spot, removes unfinished output.
+    for stop in STOPS:
+        if signal.getsignal(stop) is signal.SIG_DFL:  # and not ignored, as under nohup
+            signal.signal(stop, lambda number, frame: sys.exit(128 + number))
+    sys.unraisablehook = _report_unraisable
+    for name, mode in ("stdin", "r"), ("stdout", "w"), ("stderr", "w"):
+        if getattr(sys, name) is None:  # closed by the caller
+            setattr(sys, name, Path(os.devnull).open(mode))  # noqa: SIM115
+
+
+def _report_unraisable(report: "sys.UnraisableHookArgs") -> None:
+    # Arrow prints a traceback for a ragged row that is not UTF-8, and then raises a proper error.
+    if not isinstance(report.exc_value, UnicodeDecodeError):
+        sys.__unraisablehook__(report)
+
+
+class _StoppedError(Exception):
+    pass
+
+
+@contextmanager
+def stopping_gently() -> Iterator[Callable[[Callable[[], T]], T | None]]:
+    """Put off a signal's exit until the block has ended, so that its work is kept.
+
+    It yields `wait(call)`, which returns None in place of waiting once a signal has come.
+    """
+    caught: list[int] = []
+    is_waiting = False
+
+    def note(number: int, frame: object) -> None:
+        caught.append(number)
+        if is_waiting and len(caught) == 1:
+            raise _StoppedError
+
+    def wait(call: Callable[[], T]) -> T | None:
+        nonlocal is_waiting
+        result = None
+        try:
+            is_waiting = True
+            result = None if caught else call()
+            is_waiting = False
+        except _StoppedError:
+            is_waiting = False
+        return result
+
+    is_main = threading.current_thread() is threading.main_thread()
+    heeded = [it for it in STOPS if is_main and signal.getsignal(it) is not signal.SIG_IGN]
+    before = {stop: signal.signal(stop, note) for stop in heeded}
+    try:
+        yield wait
+    finally:
+        for stop, handler in before.items():
+            signal.signal(stop, handler)
+        if caught:
+            sys.exit(128 + caught[0])

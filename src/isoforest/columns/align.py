@@ -1,0 +1,108 @@
+"""Lines a table up with a model's columns: their names, decimal marks and orders of dates."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from isoforest._native._cells import Reader
+from isoforest._threads import run_chunks
+from isoforest.columns.cells import Cells, Floats, read_column
+from isoforest.columns.column import ABSENT, Column
+from isoforest.columns.names import match_columns
+
+# For a kind of column, the field that says how it is written, and words for each of its values.
+SPELLINGS: dict[str, tuple[str, dict[Any, str]]] = {
+    "number": ("decimal", {".": "a decimal point", ",": "a decimal comma"}),
+    "time": ("day_first", {False: "the month first", True: "the day first"}),
+}
+MANY_UNREAD = 0.2  # the share of a column beyond which unreadable cells are no mere slips
+THREADED_CELLS = 100_000
+
+
+def find_keys(columns: Sequence[Column], names: Collection[Any]) -> list[Any]:
+    """Return which of a table's `names` is each column's, or None for one that it may lack."""
+    keys = {str(name): name for name in names}
+    found = match_columns([column.name for column in columns], keys)
+    if missing := [repr(it.name) for it in columns if it.is_needed and it.name not in found]:
+        many = "s" if len(missing) > 1 else ""
+        raise ValueError(f"the model needs the missing column{many} {', '.join(missing)}")
+    return [keys[found[column.name]] if column.name in found else None for column in columns]
+
+
+class Alignment:
+    """Reads one table's batches in order, each file in its own spelling.
+
+    `extras` are further readers of some columns. Their values follow the columns', and
+    `n_spare` lines of zeros follow those.
+    """
+
+    def __init__(
+        self, columns: Sequence[Column], extras: Sequence[tuple[int, Reader]] = (), n_spare: int = 0
+    ) -> None:
+        self.notes: dict[str, None] = {}
+        self._fitted, self._extras, self._n_spare = columns, extras, n_spare
+        self._begin(0)
+
+    def _begin(self, part: int) -> None:
+        self._part, self._columns = part, list(self._fitted)
+        self._n_rows, self._n_unread = 0, np.zeros(len(self._fitted))
+
+    def read(self, raw: Sequence[Any], part: int = 0, n_jobs: int | None = None) -> Cells:
+        """Read the next batch: each column's cells, or None where the table lacks it."""
+        if part != self._part:
+            self._begin(part)
+        n_columns = len(self._columns)
+        lengths = {len(cells) for cells in raw if cells is not None}
+        if len(lengths) > 1:
+            raise ValueError("the columns differ in length")
+        values = np.empty((n_columns + len(self._extras) + self._n_spare, max(lengths, default=0)))
+        values[n_columns:] = 0
+        lines = [[(column.reader, values[k])] for k, column in enumerate(self._columns)]
+        for line, (k, reader) in enumerate(self._extras, n_columns):
+            lines[k].append((reader, values[line]))
+
+        def read(k: int, _: int) -> None:
+            if raw[k] is None:
+                values[k] = ABSENT
+            else:
+                readers, outs = zip(*lines[k], strict=True)
+                read_column(readers, raw[k], outs)
+
+        run_chunks(read, n_columns, 1, n_jobs if values.size > THREADED_CELLS else 1)
+        self._n_rows += values.shape[1]
+        if (unread := np.isinf(values[:n_columns])).any():
+            self._n_unread += unread.sum(1)
+            for kind in SPELLINGS:
+                self._respell(kind, raw, values)
+        return Cells(self._fitted, values, raw)
+
+    def _respell(self, kind: str, raw: Sequence[Any], values: Floats) -> None:
+        """Take up another spelling if it mends a column that much of the file fails in."""
+        ours = [k for k, column in enumerate(self._columns) if column.kind == kind]
+        unread = {k: np.count_nonzero(np.isinf(values[k])) for k in ours}
+        failing = [
+            k
+            for k in ours
+            if unread[k]
+            and self._n_unread[k] > MANY_UNREAD * self._n_rows * np.mean(~np.isnan(values[k]))
+        ]
+        setting, choices = SPELLINGS[kind]
+        for choice, words in choices.items() if failing else ():
+            others = {k: replace(self._columns[k], **{setting: choice}) for k in ours}
+            tried = {k: np.empty(values.shape[1]) for k in ours}
+            for k in ours:
+                read_column([others[k].reader], raw[k], [tried[k]])
+            left = {k: np.count_nonzero(np.isinf(tried[k])) for k in ours}
+            mended = [k for k in failing if left[k] < unread[k] / 10]
+            # In a row or two, one cell against the others is a slip.
+            gained = sum(unread[k] - left[k] for k in mended)
+            if mended and (gained > 3 or all(left[k] <= unread[k] for k in ours)):
+                for k in (k for k in ours if left[k] <= unread[k]):  # A file is written one way.
+                    self._columns[k], values[k] = others[k], tried[k]
+                self._n_unread[ours] = 0
+                self.notes[f"unlike the fitted table, {others[mended[0]].name!r} has {words}"] = (
+                    None
+                )
+                return

@@ -1,0 +1,85 @@
+"""Reads whole Arrow columns, straight from their buffers where it can."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from isoforest._native._cells import Reader, TimeReader
+from isoforest._native._text import Memo, TextReader
+from isoforest.columns.buffers import Array, to_numpy, whole
+
+Floats = NDArray[np.float64]
+
+
+def read_array(readers: Sequence[Reader], array: Array, outs: Sequence[Floats]) -> None:
+    """Fill `outs` with what each reader would give for each cell on its own, only sooner."""
+    array = whole(array)
+    distinct: tuple[list[Any], NDArray[Any]] | None = None
+    for reader, out in zip(readers, outs, strict=True):
+        if isinstance(reader, Memo) or not _read_buffers(reader, array, out):
+            cells, places = distinct = distinct or distinct_cells(array)
+            reader.read_all(cells, found := np.empty(len(cells)))
+            found.take(places, out=out, mode="clip")
+
+
+def values_of(reader: Reader, array: Array) -> Floats:
+    """Return what one reader makes of a column."""
+    read_array([reader], array, [out := np.empty(len(array))])
+    return out
+
+
+def cells_of(array: Array) -> list[Any]:
+    """Return a column as Python values, with text for a time that Python cannot hold."""
+    try:
+        return array.to_pylist()
+    except (OverflowError, ValueError):  # past the year 9999, or finer than a microsecond
+        if len(array) > 1:
+            half = len(array) // 2
+            return cells_of(array[:half]) + cells_of(array[half:])
+        text = " ".join(whole(array).to_string().split())[2:-2]  # without its brackets
+        return [f"{text} {array.type.unit}" if pa.types.is_duration(array.type) else text]
+
+
+def distinct_cells(array: Array) -> tuple[list[Any], NDArray[Any]]:
+    """Return a column's distinct cells, and each cell's place among them."""
+    array = whole(array)
+    if pa.types.is_dictionary(array.type):
+        array = array.dictionary_decode()
+    if pa.types.is_nested(array.type) or isinstance(array.type, pa.BaseExtensionType):
+        seen: dict[str, tuple[int, Any]] = {}  # by their text, since a list has no hash
+        places = [seen.setdefault(repr(it), (len(seen), it))[0] for it in cells_of(array)]
+        return [cell for _, cell in seen.values()], np.array(places, np.intp)
+    coded = array.dictionary_encode(null_encoding="encode")
+    return cells_of(coded.dictionary), to_numpy(coded.indices)
+
+
+def is_text(kind: pa.DataType) -> bool:
+    return kind in (pa.string(), pa.large_string(), pa.string_view())
+
+
+def is_plain_number(kind: pa.DataType) -> bool:
+    return pa.types.is_integer(kind) or pa.types.is_floating(kind)
+
+
+def _read_buffers(reader: Reader, array: pa.Array, out: Floats) -> bool:
+    """Read a column without making a Python value of each cell, if its type allows that."""
+    kind = array.type
+    if is_text(kind) or (isinstance(reader, TextReader) and pa.types.is_integer(kind)):
+        text = array.cast(pa.large_string())
+        _, offsets, data = text.buffers()
+        offsets = np.frombuffer(offsets, np.int64, len(text) + 1, 8 * text.offset)
+        reader.read_utf8(offsets, np.frombuffer(data or b"", np.uint8), out)
+    elif is_plain_number(kind) and reader.takes_numbers:
+        reader.read_numbers(to_numpy(array).astype(float, copy=False), out)
+    elif (pa.types.is_timestamp(kind) or pa.types.is_date(kind)) and isinstance(reader, TimeReader):
+        unit = getattr(kind, "unit", "D" if kind == pa.date32() else "ms")
+        times = to_numpy(array).astype(f"M8[{unit}]").astype("M8[us]")
+        np.divide(times.view(np.int64), 1e6, out)
+    else:
+        return False
+    if array.null_count:
+        out[to_numpy(array.is_null())] = np.nan
+    return True

@@ -1,0 +1,190 @@
+"""Gathers the findings that share a cause into problems."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from math import log
+from typing import NamedTuple
+
+import numpy as np
+
+from isoforest.checks.check import Check, Ints
+from isoforest.checks.group import Group
+from isoforest.checks.whole_row import WholeRow
+from isoforest.columns.column import Column
+from isoforest.columns.wording import counted, listed
+from isoforest.model.findings import Scored
+from isoforest.model.table import TableModel
+
+FIRST_ROWS = 200  # of a problem, which are kept where all cannot be
+EXAMPLES = 20  # rows of a problem that a report shows
+SAME_ROWS = 0.8  # the overlap at which two problems are one
+CHANCE = 0.05  # that a table with nothing wrong has a row as strange as one that is worth a look
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """Findings with one cause.
+
+    Attributes
+    ----------
+    key : str
+        Names the problem in a verdicts file. It stays the same from one fit to the next.
+    check : str
+        The check that found it.
+    columns : tuple of str
+        The column at fault, and then any others that are wrong in the same rows.
+    description : str
+        A sentence with a count and an example.
+    rows : ndarray of int
+        The positions of its rows, from 0.
+    """
+
+    key: str
+    check: str
+    columns: tuple[str, ...]
+    description: str
+    rows: Ints = field(repr=False)
+    size: int = field(repr=False)  # how many rows it has, where `rows` are only the first
+    example: int = field(repr=False)  # the position of its strangest row
+    keys: tuple[str, ...] = field(repr=False)  # its own, and those of problems that it took in
+
+
+class Part(NamedTuple):
+    """The findings of one problem in one batch."""
+
+    key: str
+    check: Check
+    column: int
+    cause: str
+    findings: Ints  # their places among the batch's
+
+
+def parts_of(scored: Scored) -> Iterator[Part]:
+    """Sort a batch's findings by problem. All that the detector says of a row is one problem."""
+    found, model = scored.findings, scored.model
+    lead = np.arange(len(found.rows))
+    follows = (found.checks >= len(model.encoding.checks)) & (np.diff(found.rows, prepend=-1) == 0)
+    lead = np.maximum.accumulate(np.where(follows, 0, lead))
+    pairs = (found.checks * len(model.encoding.columns) + found.columns)[lead]
+    order = np.argsort(pairs, kind="stable")
+    for places in np.split(order, np.flatnonzero(np.diff(pairs[order])) + 1) if len(order) else ():
+        check, column = model.speakers[found.checks[places[0]]], int(found.columns[places[0]])
+        for cause, rows in check.causes(scored.cells, np.unique(found.rows[places])).items():
+            if len(rows):
+                key = ":".join(
+                    filter(None, [check.name, model.encoding.columns[column].name, cause])
+                )
+                yield Part(key, check, column, cause, places[np.isin(found.rows[places], rows)])
+
+
+@dataclass
+class _Count:
+    """What is known so far of one problem."""
+
+    part: Part
+    rows: list[Ints] = field(default_factory=list)
+    size: int = 0
+    n_flagged: int = 0
+    values: set[bytes] = field(default_factory=set)  # until there are two
+    score: float = -np.inf  # of its strangest row, whose position and words follow
+    example: int = 0
+    words: tuple[str, str, str] = ("", "", "")  # its cell, the remark on that, and its reason
+
+
+class Tally:
+    """Counts the problems of a table, batch by batch. `spelled` are the columns to quote from."""
+
+    def __init__(
+        self, model: TableModel, spelled: Sequence[Column] = (), most_rows: float = np.inf
+    ):
+        self.model, self.spelled, self.most_rows = (
+            model,
+            spelled or model.encoding.columns,
+            most_rows,
+        )
+        self._counts: dict[str, _Count] = {}
+        self._n_rows = 0
+
+    def add(self, scored: Scored) -> Ints:
+        """Take in the next batch. Return the rows that are the first or strangest of a problem."""
+        scored = replace(scored, cells=replace(scored.cells, columns=self.spelled))
+        shown = [np.empty(0, np.intp)]
+        for part in parts_of(scored):
+            count = self._counts.setdefault(part.key, _Count(part))
+            rows = np.unique(scored.findings.rows[part.findings])
+            scores = scored.scores[rows]
+            if count.size < self.most_rows:
+                count.rows.append(self._n_rows + rows)
+            shown.append(rows[: max(EXAMPLES - count.size, 0)])
+            count.size += len(rows)
+            count.n_flagged += int((scores > self.model.threshold).sum())
+            if len(count.values) < 2:
+                count.values |= {
+                    it.tobytes() for it in np.unique(scored.cells.values[part.column, rows])[:2]
+                }
+            if scores.max() > count.score:
+                row = int(rows[scores.argmax()])
+                own = part.findings[scored.findings.rows[part.findings] == row]
+                speakers, found = self.model.speakers, scored.findings
+                reason = scored.reason(
+                    row, [(speakers[found.checks[i]], found.columns[i]) for i in own]
+                )
+                count.words = *part.check.describe(scored.cells, row, part.column), reason
+                count.score, count.example = scores.max(), self._n_rows + row
+                shown.append(np.array([row]))
+        self._n_rows += len(scored.scores)
+        return np.unique(np.concatenate(shown))
+
+    def problems(self) -> list[Problem]:
+        """Return what is worth a look, the gravest first."""
+        counts = [count for count in self._counts.values() if count.n_flagged]
+        if self._is_chance([it for it in counts if isinstance(it.part.check, WholeRow)]):
+            counts = [it for it in counts if not isinstance(it.part.check, WholeRow)]
+        counts.sort(key=lambda count: -count.score - 2 * log(count.n_flagged))
+        merged: list[list[_Count]] = []
+        firsts: list[set[int]] = []
+        homes: dict[int, list[int]] = {}  # the problems that each row is among the first of
+        for count in counts:
+            ours = set(np.concatenate(count.rows)[:FIRST_ROWS].tolist())
+            near = sorted({k for row in ours for k in homes.get(row, ())})
+            same = (k for k in near if len(ours & firsts[k]) >= SAME_ROWS * len(ours | firsts[k]))
+            if (k := next(same, None)) is not None:
+                merged[k].append(count)
+                continue
+            for row in ours:
+                homes.setdefault(row, []).append(len(merged))
+            merged.append([count])
+            firsts.append(ours)
+        return [self._problem(*each) for each in merged]
+
+    def _is_chance(self, counts: list[_Count]) -> bool:
+        """Tell whether the detector flags no more, and no stranger, than a sound table would."""
+        if not counts or self.model.ordinary is None or not self.model.penalty_weight:
+            return False
+        top, bar = self.model.ordinary.p_values(
+            [max(it.score for it in counts), self.model.threshold]
+        )
+        n_flagged, n_expected = sum(it.n_flagged for it in counts), bar * self._n_rows
+        return top * self._n_rows > CHANCE and n_flagged <= 2 * n_expected + 3
+
+    def _problem(self, first: _Count, *others: _Count) -> Problem:
+        part, (words, remark, reason) = first.part, first.words
+        names = [*dict.fromkeys(self.spelled[it.part.column].name for it in (first, *others))]
+        rows = counted(first.size, "window" if self.model.windows else "row")
+        headline = part.check.fault.format(column=names[0], rows=rows, cause=part.cause)
+        if isinstance(part.check, Group):
+            description = f"{headline}: {part.check.description}"
+        elif first.size == 1:
+            description = "; ".join(it.words[2] for it in (first, *others[:2]))
+        elif len(first.values) == 1 and part.check.is_of_cell:
+            description = f"{names[0]} is {words} in {rows}{remark}"
+        else:
+            description = f"{headline}, such as {reason.removeprefix(f'{names[0]} ')}"
+        if len(names) > (1 if first.size > 1 else 3):
+            description += f"; also {listed(names[1 if first.size > 1 else 3 :], 5)}"
+        positions = np.unique(
+            np.concatenate([it for count in (first, *others) for it in count.rows])
+        )
+        keys = tuple(it.part.key for it in (first, *others))
+        facts = tuple(names), description, positions, first.size, first.example, keys
+        return Problem(part.key, part.check.name, *facts)

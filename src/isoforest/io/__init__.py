@@ -1,0 +1,1 @@
+"""Sources of rows, and the files that results are written to."""

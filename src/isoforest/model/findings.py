@@ -1,0 +1,133 @@
+"""A batch's scores and findings, and the reasons that are made from them."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from isoforest._native._findings import strongest
+from isoforest.checks.blank import Blank
+from isoforest.checks.check import Check, Ints, Mask
+from isoforest.checks.group import IN_GROUP, Group
+from isoforest.checks.whole_row import WholeRow
+from isoforest.columns.cells import Cells, Floats
+
+if TYPE_CHECKING:
+    from isoforest.model.table import TableModel
+
+MOST_CAUSES = 3  # that a reason names
+LEAST_PART = 0.3  # of the greatest part in a row's score, for another column to be named
+ODD_IN_ROW = " (ordinary, but not with the rest of the row)"
+ODD_TOGETHER = " (each is ordinary, but the combination is odd)"
+
+Objection = tuple[Check, int]  # with the column that it is about
+
+
+class Findings(NamedTuple):
+    """Each is one check's objection to one cell. They are sorted by row."""
+
+    rows: Ints
+    checks: Ints  # places in the model's `speakers`
+    columns: Ints
+    scores: Floats
+
+    def only(self, which: Mask | Ints) -> "Findings":
+        return Findings._make(array[which] for array in self)
+
+    def plus(self, *others: "Findings") -> "Findings":
+        if len(filled := [it for it in (self, *others) if len(it.rows)]) < 2:
+            return filled[0] if filled else self
+        joined = Findings(*map(np.concatenate, zip(*filled, strict=True)))
+        return joined.only(np.argsort(joined.rows, kind="stable"))
+
+
+@dataclass(slots=True)
+class Scored:
+    """What a model makes of some rows."""
+
+    model: "TableModel"
+    cells: Cells
+    scores: Floats
+    findings: Findings
+    groups: Ints | None  # each row's tight group or -1, if the model has groups
+
+    @property
+    def is_outlier(self) -> Mask:
+        return self.scores > self.model.threshold
+
+    def explained(self, wanted: Mask | None = None) -> "Scored":
+        """Add what the detector objects to in `wanted` rows, or outliers, that have no finding."""
+        model, encoding = self.model, self.model.encoding
+        wanted = self.is_outlier if wanted is None else wanted.copy()
+        wanted[self.findings.rows] = False
+        if not len(rows := wanted.nonzero()[0]) or model.detector is None:
+            return self
+        first, found = len(encoding.checks), []
+        for k, group in enumerate(model.groups if self.groups is not None else ()):
+            assert self.groups is not None
+            if group.level is not None and (is_in := self.groups[rows] == k).any():
+                same = np.ones(np.count_nonzero(is_in), np.intp)
+                place = first + encoding.n_features + k
+                found.append(
+                    Findings(rows[is_in], place * same, group.column * same, same.astype(float))
+                )
+                rows = rows[~is_in]
+        if len(rows):
+            features = encoding.rules.run(self.cells.values.take(rows, axis=1), 0, len(rows))[0]
+            parts = model.detector.explain(features)
+            which, named = strongest(parts, MOST_CAUSES, LEAST_PART)
+            columns = model.feature_columns[named]
+            found.append(Findings(rows[which], first + named, columns, parts[which, named]))
+            if closest := getattr(model.detector, "closest_class", None):
+                self.cells.details.setdefault("closest", np.zeros(len(wanted)))[rows] = closest(
+                    features
+                )
+        return replace(self, findings=self.findings.plus(*found))
+
+    def take(self, rows: Ints) -> "Scored":
+        """Return some of the rows, which must be rising, in memory of their own."""
+        findings = self.findings.only(np.isin(self.findings.rows, rows))
+        findings = findings._replace(rows=np.searchsorted(rows, findings.rows))
+        groups = None if self.groups is None else self.groups[rows]
+        return Scored(self.model, self.cells.take(rows), self.scores[rows], findings, groups)
+
+    def objections(self, rows: Ints) -> Iterable[list[Objection]]:
+        """Yield the findings of each of some rows, the gravest first."""
+        found, speakers = self.findings, self.model.speakers
+        starts, stops = found.rows.searchsorted(rows), found.rows.searchsorted(rows, "right")
+        for start, stop in zip(starts.tolist(), stops.tolist(), strict=True):
+            places: Iterable[int] = range(start, stop)
+            if stop - start > 1:
+                places = sorted(places, key=found.scores.item, reverse=True)
+            yield [(speakers[found.checks.item(i)], found.columns.item(i)) for i in places]
+
+    def reasons(self, rows: Ints) -> list[str]:
+        """Return a line for each of some rows, which `explained` has been asked about."""
+        pairs = zip(rows.tolist(), self.objections(rows), strict=True)
+        return [self.reason(row, objections) for row, objections in pairs]
+
+    def reason(self, row: int, objections: Sequence[Objection]) -> str:
+        """Put some of a row's findings in words."""
+        cells, alone, together = self.cells, [], []
+        if (
+            len(objections) > MOST_CAUSES
+        ):  # Blanks often come together, and would hide other faults.
+            later = [it for it in objections if isinstance(it[0], Blank)][1:]
+            objections = sorted(objections, key=later.__contains__)[:MOST_CAUSES]
+        for check, column in objections:
+            if isinstance(check, Group):
+                return f"{IN_GROUP}: {check.description}"
+            words, remark = check.describe(cells, row, column)
+            if not isinstance(check, WholeRow) or check.is_alone(cells, row):
+                alone.append(f"{cells.columns[column].name} {words}{remark}")
+            else:
+                together.append(f"{cells.columns[column].name} {words}{check.context(cells, row)}")
+        if len(together) > 1:
+            alone.append(f"{together[0]} with {' and '.join(together[1:])}{ODD_TOGETHER}")
+        elif together and not alone:
+            lone = ODD_IN_ROW if self.model.encoding.n_features > 1 else " (few values are near it)"
+            alone.append(together[0] + lone)
+        if self.groups is not None and self.groups[row] >= 0:
+            alone.append(IN_GROUP)
+        return "; ".join(alone) or "no column stands out"

@@ -1,1 +1,0 @@
-"""Tables as users have them: reading, writing, and learning what each column means."""

@@ -1,0 +1,1 @@
+"""Windows of events, and the seasons and trends of series."""
