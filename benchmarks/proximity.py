@@ -1,4 +1,4 @@
-"""Forest proximity beside SciPy's product of the one-hot leaf matrix. Takes about 4 minutes.
+"""Forest proximity beside SciPy's product of the one-hot leaf matrix. Takes about 8 minutes.
 
 The forests are scikit-learn's, on 3 classes in 20 columns; fitting them is not timed. SciPy is
 timed on a share of its row chunks where it would take minutes.
@@ -123,6 +123,20 @@ def wrong_labels() -> Iterator[tuple]:
         yield name, *(f"{mean:.0f}" for mean in np.mean(counts, axis=0))
 
 
+def imputing(X: np.ndarray, y: np.ndarray) -> Iterator[tuple]:
+    """A tenth of the cells are blank. The fit is that of a default forest to the whole table."""
+    blank = np.random.default_rng(0).random(X.shape) < 0.1
+    holed = np.where(blank, np.nan, X)
+    start = time.process_time()
+    RandomForestClassifier(random_state=0).fit(X, y)
+    fitted = time.process_time()
+    filled = proximity.impute(holed, y, random_state=0)
+    seconds = time.process_time() - fitted
+    guesses = filled, np.nanmedian(holed, axis=0)
+    errors = (np.sqrt(np.mean((guess - X)[blank] ** 2)) for guess in guesses)
+    yield duration(seconds), f"{seconds / (fitted - start):.1f}", *(f"{e:.2f}" for e in errors)
+
+
 def fit(X: np.ndarray, y: np.ndarray, depth: int | None, n_trees: int) -> RandomForestClassifier:
     return RandomForestClassifier(n_trees, max_depth=depth, n_jobs=-1, random_state=0).fit(X, y)
 
@@ -138,6 +152,10 @@ def main() -> None:
     print_table(
         ["outlier scores, 1,000,000 rows", "time", "over 100,000 rows", "memory beyond the leaves"],
         at_a_million(forests, X, y),
+    )
+    print_table(
+        ["impute, 100,000 rows", "in forest fits", "root mean square error", "the median's"],
+        imputing(X[:ROWS], y[:ROWS]),
     )
     print_table(
         [

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import issparse
+from scipy.stats import rankdata
 from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.pipeline import make_pipeline
@@ -21,19 +22,27 @@ _SURVEY_ROWS = 1000
 _TREE_RESOLUTION = 1e-7  # scikit-learn's trees take closer values than this for equal
 
 
-def fit_default(X: Any, classes: NDArray[Any], codes: NDArray[np.intp], **settings: Any) -> Any:
+def fit_default(
+    X: Any, classes: NDArray[Any], codes: NDArray[np.intp], leaf: int = _LEAF_ROWS, **settings: Any
+) -> Any:
     """Return a random forest fitted to the classes, or an isolation forest if there is but one."""
     if len(classes) == 1:
         return IsolationForest(**settings).fit(X)
     # Fully grown trees cut every hard row off by itself, and a wrong label then looks no stranger
     # than they do.
-    leaf = min(max(len(codes) // (4 * len(classes)), 1), _LEAF_ROWS)
+    leaf = min(max(len(codes) // (4 * len(classes)), 1), leaf)
     if len(classes) <= _MOST_CLASSES:
         forest = RandomForestClassifier(min_samples_leaf=leaf, **settings)
         return _fit_ranked(forest, X, target_for(forest, classes, codes))
     signatures = np.random.default_rng(0).choice([-1.0, 1.0], (len(classes), _SIGNATURE))
     forest = RandomForestRegressor(min_samples_leaf=leaf, max_features="sqrt", **settings)
     return _fit_ranked(forest, X, signatures[codes])
+
+
+def fit_regressor(X: Any, y: NDArray[Any], leaf: int, **settings: Any) -> Any:
+    """Return a random forest fitted to the ranks of a quantity, which no wild value can sway."""
+    forest = RandomForestRegressor(min_samples_leaf=leaf, max_features=1 / 3, **settings)
+    return _fit_ranked(forest, X, rankdata(y))
 
 
 def _fit_ranked(forest: Any, X: Any, y: Any) -> Any:
