@@ -15,6 +15,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from isoforest._files import check_kind, temporary_path
+from isoforest.columns.buffers import from_numpy, no_rows
 from isoforest.columns.column import Column
 from isoforest.detection.outputs import FINDINGS, findings_table, result_arrays
 from isoforest.io.files import FileSource, find_files, is_table
@@ -101,7 +102,7 @@ def findings_writer(path: Path, spelled: Sequence[Column] = ()) -> Iterator[Writ
         n_rows += len(scored.scores)
 
     with open_writer(path) as write:
-        write(FINDINGS.empty_table())
+        write(no_rows(FINDINGS))
         yield write_findings
 
 
@@ -128,7 +129,11 @@ def stream_writer(path: Path | None) -> Iterator[Callable[[bytes], object]]:
 
 def extend_lines(lines: Iterable[str], keys: Collection[str], scored: Scored, keep: str) -> bytes:
     """Return lines of JSON as they are, but for the results added to the end of each object."""
-    results = json_lines(pa.table(_added(scored, keys))).to_pybytes().splitlines(keepends=True)
+    results = (
+        json_lines(pa.Table.from_pydict(_added(scored, keys)))
+        .to_pybytes()
+        .splitlines(keepends=True)
+    )
     extended = []
     for line, result in compress(zip(lines, results, strict=True), _kept(scored, keep)):
         start = line.strip()[:-1].rstrip().encode()
@@ -139,7 +144,7 @@ def extend_lines(lines: Iterable[str], keys: Collection[str], scored: Scored, ke
 def _extend_batch(table: pa.Table, scored: Scored, keep: str) -> pa.Table:
     for name, column in _added(scored, table.column_names).items():
         table = table.append_column(name, column)
-    return table if keep == "all" else table.filter(_kept(scored, keep))
+    return table if keep == "all" else table.filter(from_numpy(_kept(scored, keep)))
 
 
 def _added(scored: Scored, columns: Collection[str]) -> dict[str, pa.Array]:

@@ -43,11 +43,21 @@ def from_numpy(values: NDArray[Any]) -> pa.Array:
 
 
 def from_texts(texts: Sequence[str | None]) -> pa.Array:
-    """Return text as a column. An item of that serves as a scalar."""
+    """Return text as a column."""
     data = [(text or "").encode(errors="backslashreplace") for text in texts]
     filled = np.packbits(np.array([text is not None for text in texts], bool), bitorder="little")
     parts = filled, np.cumsum([0, *map(len, data)], dtype=np.int32), b"".join(data)
     return pa.Array.from_buffers(pa.string(), len(data), [*map(pa.py_buffer, parts)])
+
+
+def scalar(text: str | None) -> pa.Scalar:
+    """Return text as an argument for Arrow's functions."""
+    return from_texts([text])[0]
+
+
+def no_rows(schema: pa.Schema) -> pa.Table:
+    """Return an empty table."""
+    return pa.Table.from_batches([], schema)
 
 
 def take(table: Any, rows: NDArray[np.intp]) -> Any:

@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from isoforest.columns.buffers import take
 from isoforest.io.dialect import find_dialect, settle_escapes
 from isoforest.io.grid import GridReader
 from isoforest.io.layout import HEAD_ROWS
@@ -123,7 +124,7 @@ class DelimitedReader(GridReader):
                 texts.append(text)
             if texts:
                 order = np.insert(np.arange(len(batch)), places, len(batch) + np.arange(len(texts)))
-                grid = pa.concat_tables([grid, self._parse(texts)]).take(order)
+                grid = take(pa.concat_tables([grid, self._parse(texts)]), order)
             first += len(grid)
             yield grid
         if ragged:

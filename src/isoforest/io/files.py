@@ -12,6 +12,7 @@ from urllib.parse import unquote
 import pyarrow as pa
 
 from isoforest._extras import needs
+from isoforest.columns.buffers import scalar
 from isoforest.columns.wording import counted
 from isoforest.io.delimited import DelimitedReader
 from isoforest.io.json_lines import JsonLinesReader
@@ -121,7 +122,7 @@ class FileSource(Source):
             return piece
         partition, present = self._partition(reader), set(piece.column_names)
         columns = [
-            piece[name] if name in present else pa.repeat(partition.get(name), len(piece))
+            piece[name] if name in present else pa.repeat(scalar(partition.get(name)), len(piece))
             for name in self.columns
         ]
         return pa.table(columns, names=self.columns).cast(self._schema)

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from isoforest.columns.buffers import from_numpy, from_texts, no_rows, scalar, take, to_numpy
 from isoforest.columns.wording import counted
 from isoforest.io.layout import Row, find_layout, is_footer, quoted
 from isoforest.io.reader import Piece, Reader
@@ -41,7 +42,7 @@ class GridReader(Reader):
 
     def pieces(self) -> Iterator[Piece]:
         self._tally.clear()
-        last = self.schema.empty_table()  # held back, until it is known whether it is the footer
+        last = no_rows(self.schema)  # held back, until it is known whether it is the footer
         for grid, done in self._grid():
             table = pa.concat_tables([last, self._columns(self._data_rows(grid))])
             cut = max(len(table) - _MOST_FOOTER_ROWS, 0)
@@ -62,7 +63,7 @@ class GridReader(Reader):
         columns = zip(*(row if len(row) == width else self._mend(row) for row in rows), strict=True)
         return pa.table(
             {
-                str(i): pa.array([cell or None for cell in column], pa.string())
+                str(i): from_texts([cell or None for cell in column])
                 for i, column in enumerate(columns)
             }
         )
@@ -90,7 +91,7 @@ class GridReader(Reader):
         self._tally[_REPEAT] += len(repeats)
         keep = np.ones(len(grid), bool)
         keep[empty] = keep[repeats] = False
-        return grid.filter(keep)
+        return grid.filter(from_numpy(keep))
 
     def _columns(self, grid: pa.Table) -> pa.Table:
         """Drop the margins. Anything written far down in one joins the last column."""
@@ -99,7 +100,7 @@ class GridReader(Reader):
             margin = grid[i]
             if n_written := len(margin) - margin.null_count:
                 self._tally[_LONG] += n_written
-                joined = pc.binary_join_element_wise(columns[-1], margin, self.separator)
+                joined = pc.binary_join_element_wise(columns[-1], margin, scalar(self.separator))
                 columns[-1] = pc.coalesce(joined, columns[-1], margin)
         return pa.table(columns, schema=self.schema)
 
@@ -112,9 +113,9 @@ def _rows_equal(grid: pa.Table, row: Row) -> NDArray[np.intp]:
     """Return the positions of the rows that equal `row`, but for spaces around their cells."""
     found = np.arange(len(grid))
     for column, cell in zip(grid.columns, row, strict=True):
-        cells = column if len(found) == len(grid) else column.take(found)
-        same = pc.equal(pc.ascii_trim_whitespace(cells), cell.strip())
-        found = found[same.fill_null(not cell.strip()).to_numpy()]
+        cells = column if len(found) == len(grid) else take(column, found)
+        same = pc.ascii_trim_whitespace(cells.fill_null(scalar("")))
+        found = found[to_numpy(pc.equal(same, scalar(cell.strip())))]
         if not len(found):
             break
     return found

@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from isoforest.columns.arrays import cells_of
+from isoforest.columns.buffers import from_texts, scalar, whole
 
 # A spreadsheet would run a cell that starts like this, unless it is merely a signed number.
 _FORMULA = r"^(\s*[=+@-]|[\t\r])"
@@ -17,7 +18,7 @@ _CELLS_AT_ONCE = 1 << 16
 
 def csv_header(names: Sequence[str], separator: str) -> pa.Buffer:
     """Return the line of column names."""
-    return csv_lines(pa.table([[name] for name in names], names=names), separator)
+    return csv_lines(pa.table([from_texts([name]) for name in names], names=names), separator)
 
 
 def csv_lines(table: pa.Table, separator: str) -> pa.Buffer:
@@ -28,10 +29,10 @@ def csv_lines(table: pa.Table, separator: str) -> pa.Buffer:
     # Arrow compiles a pattern for each call, so the short columns of a wide table go together.
     step = max(_CELLS_AT_ONCE // max(len(table), 1), 1)
     for some in (doubtful[start : start + step] for start in range(0, len(doubtful), step)):
-        escaped = _escape(pa.concat_arrays([texts[i] for i in some]).fill_null(""))
+        escaped = _escape(pa.concat_arrays([texts[i] for i in some]).fill_null(scalar("")))
         for place, i in enumerate(some):
             texts[i] = escaped.slice(place * len(table), len(table))
-    lines = pc.binary_join_element_wise(*texts, separator, null_handling="replace")
+    lines = pc.binary_join_element_wise(*texts, scalar(separator), null_handling="replace")
     return _bytes(_join(lines, "\n"))
 
 
@@ -51,7 +52,7 @@ def json_lines(table: pa.Table) -> pa.Buffer:
     parts: list[str | pa.Array] = []
     for name, column in zip(table.column_names, _name_periods(table).columns, strict=True):
         key = json.dumps(name, ensure_ascii=False)
-        parts += [f"{',' if parts else '{'}{key}:", _json(column).fill_null("null")]
+        parts += [f"{',' if parts else '{'}{key}:", _json(column).fill_null(scalar("null"))]
     return _bytes(_join(*parts, "}\n"))
 
 
@@ -93,7 +94,7 @@ def _json(column: pa.ChunkedArray) -> pa.Array:
 
 def _text(column: pa.ChunkedArray) -> pa.Array:
     """Return each value as text: lists and records as JSON, and raw bytes as hexadecimal."""
-    values = column.combine_chunks()
+    values = whole(column)
     if pa.types.is_nested(values.type):
         return _each(_dump, values)
     # Arrow would write a duration without its unit, and a UUID as raw bytes.
@@ -104,7 +105,7 @@ def _text(column: pa.ChunkedArray) -> pa.Array:
 
 
 def _each(spell: Callable[[object], str], values: pa.Array) -> pa.Array:
-    return pa.array([None if it is None else spell(it) for it in cells_of(values)], pa.string())
+    return from_texts([None if it is None else spell(it) for it in cells_of(values)])
 
 
 def _dump(value: object) -> str:
@@ -129,7 +130,8 @@ def _holds(text: pa.Array, characters: bytes) -> bool:
 
 
 def _join(*parts: str | pa.Array) -> pa.Array:
-    return pc.binary_join_element_wise(*parts, "")
+    texts = [scalar(it) if isinstance(it, str) else it for it in (*parts, "")]
+    return pc.binary_join_element_wise(*texts)
 
 
 def _bytes(text: pa.Array) -> pa.Buffer:
