@@ -1,11 +1,12 @@
 """AutoDetector's compiled kernels, against NumPy, and its saved state."""
 
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 import pytest
 
-from isoforest import AutoDetector
+from isoforest import AutoDetector, load
 from isoforest._native import _auto
 from isoforest.model.auto import AutoModel, layout
 
@@ -28,11 +29,18 @@ def reference_score(model, X):
     state = {name: array.astype(float) for name, array in model.to_state().items()}
     values = _auto.squash(X, state["centre"], state["spread"])
     filled = np.nan_to_num(values)
-    usual, per_distance, per_misfit = state["calibration"]
+    usual, per_distance, usual_rarity, per_rarity, per_misfit = state["scales"]
 
-    grid = np.floor(filled * 256 + np.float32(2047.5)).clip(0, 4094) - 2047
+    levels = np.floor(filled * 32 + np.float32(127.5)).clip(0, 254)
+    fine = np.floor(filled * 256 + np.float32(2047.5)).clip(0, 4094) - 2047
+    grid = fine if state["step"] == 1 else 8 * (levels - 127)
     nearest = [np.abs(row[:, None, None] - state["anchors"]).sum(0).min(0) for row in grid]
     distance = (np.mean(nearest, axis=1) / 256 - usual) * per_distance
+    if n_ferns := len(state["fern_cuts"]):
+        sides = levels[:, state["fern_columns"].astype(int)] > state["fern_cuts"]
+        rarities = state["fern_rarities"][np.arange(n_ferns), np.packbits(sides, axis=2)[..., 0]]
+        rare = (rarities.sum(axis=1) - usual_rarity) * per_rarity
+        distance = np.maximum(rare, 0.2 * rare + 0.8 * distance)
 
     (low, high), (down, up) = state["limits"], state["slopes"]
     beyond = (low - values).clip(0) * down + (values - high).clip(0) * up
@@ -65,17 +73,17 @@ def test_squashing_is_asinh():
     assert np.isnan(values[-1])
 
 
-@pytest.mark.parametrize("n_columns", [1, 7, 16, 17, 40])
+@pytest.mark.parametrize("n_columns", [1, 7, 16, 17, 40, 70])
 def test_a_block_of_any_length_scores_as_its_rows_do_alone(kernel, n_columns):
     model, X = example(n_columns)
     scores = [model.score_one(row) for row in X]
     groups = [model.group_of(row[None])[0] for row in X]
-    for n in (31, 32, 127, 128, 129, 160, 600):
+    for n in (19, 20, 63, 64, 65, 84, 600):
         assert list(model.score(X[:n])) == scores[:n]
         assert list(model.group_of(X[:n])) == groups[:n]
 
 
-@pytest.mark.parametrize("n_columns", [1, 7, 16, 17, 40])
+@pytest.mark.parametrize("n_columns", [1, 7, 16, 17, 40, 70])
 def test_scores_match_numpy_and_are_the_same_on_every_kernel(kernel, monkeypatch, n_columns):
     model, X = example(n_columns)
     scores, reasons = model.score(X), model.explain(X)
@@ -87,12 +95,20 @@ def test_scores_match_numpy_and_are_the_same_on_every_kernel(kernel, monkeypatch
 
 
 @pytest.mark.parametrize("n_columns", [16, 40])
-@pytest.mark.parametrize("edge", [-2047, 2047])
-def test_distances_do_not_overflow_at_the_edge_of_the_grid(kernel, n_columns, edge):
+@pytest.mark.parametrize(("step", "edge"), [(1, -2047), (1, 2047), (8, -1016), (8, 1016)])
+def test_distances_do_not_overflow_at_the_edge_of_the_grid(kernel, n_columns, step, edge):
     state = example(n_columns)[0].to_state()
-    model = AutoModel({**state, "anchors": np.full_like(state["anchors"], edge)})
-    X = np.tile([[1e6], [-1e6]], (65, n_columns))  # a block, and two single rows
+    anchors = np.full_like(state["anchors"], edge)
+    model = AutoModel(state | {"anchors": anchors, "step": np.array([step], np.int32)})
+    X = np.tile([[1e6], [-1e6]], (65, n_columns))  # two blocks, and two single rows
     np.testing.assert_allclose(model.score(X), reference_score(model, X), rtol=1e-6)
+
+
+def test_a_model_of_format_1_follows_the_same_formula(kernel, rng):
+    model = load(Path(__file__).parent / "version_1" / "auto.isf").model_
+    state = model.to_state()
+    X = state["centre"] + 9 * state["spread"] * rng.normal(size=(100, model.n_features))
+    np.testing.assert_allclose(model.score(X), reference_score(model, X), rtol=1e-4, atol=2e-3)
 
 
 def test_layout_threads_and_single_rows_change_nothing():
@@ -105,6 +121,7 @@ def test_layout_threads_and_single_rows_change_nothing():
     assert (model.score(X[::-1]) == expected[::-1]).all()
     assert [model.score_one(row) for row in X[:300]] == list(expected[:300])
     assert model.score_one(X[0].tolist()) == expected[0]
+    assert (np.array([*map(model.explain_one, X[:300])]) == model.explain(X[:300])).all()
     assert model.explain(X[:0]).shape == (0, 7)
 
 
@@ -126,15 +143,21 @@ def test_the_state_is_a_copy_that_gives_the_same_scores():
     assert (copy.score(X) == model.score(X)).all()
 
 
-@pytest.mark.parametrize("name", layout(1, 1))
+@pytest.mark.parametrize("name", layout(1, 1, 1, 1))
 def test_a_damaged_array_is_refused(name):
     state = example(7)[0].to_state()
     array = state[name]
-    wild = [np.nan, np.inf] if array.dtype.kind == "f" else [-32768, 2048]
+    wild = {"f": [np.nan, np.inf], "i": [-32768, 2048], "u": []}[array.dtype.kind]
     damaged = [None, "text", array[:-1], array[None], array.astype(complex)]
     for bad in damaged + [np.full_like(array, value) for value in wild]:
         with pytest.raises(ValueError, match="the model"):
             AutoModel.from_state({**state, name: bad})
+
+
+def test_anchors_between_the_levels_are_refused():
+    state = example(7)[0].to_state()
+    with pytest.raises(ValueError, match="off its grid"):
+        AutoModel.from_state(state | {"anchors": np.ones_like(state["anchors"])})
 
 
 @pytest.mark.parametrize("state", [None, [], {}])

@@ -14,15 +14,22 @@ from isoforest._threads import run_chunks
 CHUNK_CELLS = 400_000  # a few milliseconds of work
 CACHE_LINE = 64
 MOST_FEATURES = 2**20
+SET_COUNTS = _auto.MOST_SETS, _auto.MOST_SETS // 2, _auto.MOST_SETS // 4
 
 
-def layout(n_features: int, n_groups: int) -> dict[str, tuple[type, tuple[int, ...]]]:
+def layout(
+    n_features: int, n_sets: int, n_ferns: int, n_groups: int
+) -> dict[str, tuple[type, tuple[int, ...]]]:
     """Return the type and shape of each array, in the order of the C struct `isf_auto`."""
     return {
         "centre": (np.float64, (n_features,)),
         "spread": (np.float64, (n_features,)),
-        "anchors": (np.int16, (n_features, _auto.SET_SIZE, _auto.SETS)),
-        "calibration": (np.float64, (3,)),
+        "anchors": (np.int16, (n_features, _auto.SET_SIZE, n_sets)),
+        "step": (np.int32, (1,)),
+        "fern_columns": (np.int32, (n_ferns, _auto.CUTS)),
+        "fern_cuts": (np.uint8, (n_ferns, _auto.CUTS)),
+        "fern_rarities": (np.uint8, (n_ferns, _auto.CELLS)),
+        "scales": (np.float64, (5,)),
         "limits": (np.float32, (2, n_features)),
         "slopes": (np.float32, (2, n_features)),
         "blank_points": (np.float32, (n_features,)),
@@ -40,21 +47,24 @@ class AutoModel:
 
     def __init__(self, arrays: Mapping[str, Any]) -> None:
         self.n_features = np.size(arrays.get("centre", ()))
-        self.n_groups = np.size(arrays.get("group_scores", ())) // 2
-        self._arrays = {
-            name: _checked_copy(name, arrays.get(name), dtype, shape)
-            for name, (dtype, shape) in layout(self.n_features, self.n_groups).items()
-        }
-        terms, anchors = self._arrays["terms"], self._arrays["anchors"]
         if not 1 <= self.n_features <= MOST_FEATURES:
             raise ValueError(f"the model must have 1 to {MOST_FEATURES:,} features")
-        if terms.min() < 0 or terms.max() >= self.n_features:
-            raise ValueError("the model's terms name features that it lacks")
-        if max(-int(anchors.min()), anchors.max()) > _auto.GRID_EDGE:
-            raise ValueError("the model's anchors lie off its grid")
-        if self._arrays["spread"].min() <= 0:
+        n_sets = np.size(arrays.get("anchors", ())) // (self.n_features * _auto.SET_SIZE)
+        n_ferns = np.size(arrays.get("fern_cuts", ())) // _auto.CUTS
+        if n_sets not in SET_COUNTS or n_ferns not in range(0, 257, 8):
+            raise ValueError("the model has a number of anchors or of ferns that it may not")
+        self.n_groups = np.size(arrays.get("group_scores", ())) // 2
+        self.sizes = self.n_features, n_sets, n_ferns, self.n_groups
+        self._arrays = arrays = {
+            name: _checked_copy(name, arrays.get(name), dtype, shape)
+            for name, (dtype, shape) in layout(*self.sizes).items()
+        }
+        for name in ("terms", "fern_columns"):
+            if ((arrays[name] < 0) | (arrays[name] >= self.n_features)).any():
+                raise ValueError(f"the model's {name} name features that it lacks")
+        if arrays["spread"].min() <= 0:
             raise ValueError("the model's spread must be positive")
-        self._kernel = _auto.Kernel(self._arrays)
+        self._kernel = _auto.Kernel(arrays, _anchor_levels(arrays["anchors"], arrays["step"][0]))
 
     def score(self, X: Any, n_jobs: int | None = None) -> NDArray[np.float64]:
         """Return each row's anomaly score."""
@@ -70,11 +80,15 @@ class AutoModel:
 
     def explain_one(self, row: ArrayLike) -> NDArray[np.float64]:
         """Return `explain` of one row."""
-        return self.explain(np.asarray(row, np.float64)[None])[0]
+        return self._kernel.explain_one(row)
 
     def group_of(self, X: Any, n_jobs: int | None = None) -> NDArray[np.intp]:
         """Return the number of the tight group that holds each row, or -1."""
         return self._run(X, _auto.GROUP, n_jobs).astype(np.intp)
+
+    def isolation(self, X: Any) -> NDArray[np.float64]:
+        """Return each row's points for its distance from the anchors and its cells in the ferns."""
+        return self._run(X, _auto.ISOLATION, None)
 
     def to_state(self) -> dict[str, Any]:
         """Return the model's arrays, which are read-only."""
@@ -151,11 +165,24 @@ class Group:
         return cls(rows.astype(np.intp), share, columns, flagged, model, number)
 
 
+def _anchor_levels(anchors: NDArray[np.int16], step: int) -> NDArray[np.uint8] | None:
+    """Check the anchors, and return them in words of levels if they lie on those."""
+    edge = {1: _auto.GRID_EDGE, _auto.LEVEL: _auto.LEVEL * _auto.MIDDLE}.get(step, -1)
+    if max(-int(anchors.min()), anchors.max()) > edge or (anchors & np.int16(step - 1)).any():
+        raise ValueError("the model's anchors lie off its grid")
+    if step == 1:
+        return None
+    levels = np.zeros((-(-len(anchors) // _auto.WORD) * _auto.WORD, *anchors.shape[1:]), np.uint8)
+    levels[: len(anchors)] = anchors // _auto.LEVEL + _auto.MIDDLE
+    words = levels.reshape(-1, _auto.WORD, anchors[0].size).transpose(0, 2, 1)
+    return _checked_copy("anchors", words, np.uint8, words.shape)
+
+
 def _checked_copy(name: str, array: Any, dtype: type, shape: tuple[int, ...]) -> NDArray[Any]:
     """Return a read-only copy that starts on a cache line, so that no vector load spans two."""
     if not isinstance(array, np.ndarray) or array.dtype != dtype or array.shape != shape:
         raise ValueError(f"the model's {name} must be a {dtype.__name__} array of shape {shape}")
-    if not np.isfinite(array).all():
+    if array.dtype.kind == "f" and not np.isfinite(array).all():
         raise ValueError(f"the model's {name} must be finite")
     memory = np.empty(array.nbytes + CACHE_LINE, np.uint8)
     copy: NDArray[Any] = np.ndarray(shape, dtype, memory, -memory.ctypes.data % CACHE_LINE)

@@ -181,8 +181,9 @@ def _forest_kernel(forest: Forest) -> _Kernel:
 
 
 def _auto_kernel(model: AutoModel) -> _Kernel:
-    fields = {"n_features": model.n_features, "n_groups": model.n_groups} | model.to_state()
-    work = {"values": np.float32, "grid": np.int16}
+    fields = dict(zip(("n_features", "n_sets", "n_ferns", "n_groups"), model.sizes, strict=True))
+    fields |= model.to_state()
+    work = {"values": np.float32, "grid": np.int16, "levels": np.uint8}
     return _Kernel("auto", fields, {key: np.empty(model.n_features, work[key]) for key in work})
 
 

@@ -11,9 +11,14 @@ def contamination_threshold(scores: NDArray[np.float64], share: float) -> float:
     the strangest rows are always flagged, unless the share is 0 or every row ties.
     """
     cut = float(np.percentile(scores, 100 * (1 - share)))
-    above, reaching = np.count_nonzero(scores > cut), np.count_nonzero(scores >= cut)
-    wanted = share * len(scores)
-    if share == 0 or reaching == len(scores):
+    above, reaching = int((scores > cut).sum()), int((scores >= cut).sum())
+    return settle_ties(cut, above, reaching, len(scores), share)
+
+
+def settle_ties(cut: float, above: int, reaching: int, n_rows: int, share: float) -> float:
+    """Return `cut`, or the float below it if the rows that score exactly that are to be flagged."""
+    wanted = share * n_rows
+    if share == 0 or reaching == n_rows:
         return cut
     if above == 0 or (reaching > above + 1 and reaching - wanted < wanted - above):
         return float(np.nextafter(cut, -np.inf))

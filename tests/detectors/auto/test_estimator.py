@@ -89,7 +89,7 @@ def test_relations_are_least_squares_fits(rng):
     X = rng.normal(0, 0.3, (2000, 8))
     X[:, 2] += X[:, 1] / 2
     X[:, 5] = X[:, [1, 2, 6]] @ [0.7, -0.9, 0.5] + rng.normal(0, 0.03, 2000)
-    terms, weights, _ = fit_relations(X.astype(np.float32), np.zeros(2000))
+    terms, weights, _ = fit_relations(X.astype(np.float32), np.ones(2000, bool))
     assert terms[5, 0] == 5
     assert set(terms[5, 1:]) == {1, 2, 6}
     expected = np.linalg.lstsq(np.c_[X[:, terms[5, 1:]], np.ones(2000)], X[:, 5], rcond=None)[0]

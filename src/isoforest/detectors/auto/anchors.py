@@ -1,56 +1,62 @@
-"""Chooses the ordinary rows that every other row is measured against.
+"""Chooses the ordinary places that every row is measured against.
 
 The mean distance to the nearest of a few random rows acts as the distance to a far neighbour: a
-small cluster of anomalies is absent from most sets, and so cannot vouch for itself.
+small cluster of anomalies is absent from most sets, and so cannot vouch for itself. This is LeSiNN
+(Pang, Ting and Albrecht, 2015), also known as aNNE.
 """
 
 import numpy as np
 from numpy.typing import NDArray
 
 from isoforest._native import _auto
-from isoforest.detectors.auto.columns import LARGEST_ORDINARY, NORMAL_SPREAD
+from isoforest.detectors.auto.columns import quantiles
+from isoforest.model.auto import SET_COUNTS
 
-ORDINARY_SHARE = 0.85
-
-
-def fit_anchors(
-    values: NDArray[np.float32], clustered: bool, rng: np.random.Generator
-) -> tuple[NDArray[np.int16], NDArray[np.float64], float, float]:
-    """Return the anchors, each row's distance to them, and the usual distance and its unit."""
-    grid = _auto.on_grid(values)
-    anchors, distances = _draw(grid, np.arange(len(grid)), rng)
-    # Draw again without the strangest rows, unless that would drop one cluster of many by chance.
-    if not clustered:
-        ordinary = np.flatnonzero(distances <= np.quantile(distances, ORDINARY_SHARE))
-        anchors, distances = _draw(grid, ordinary, rng)
-
-    # Where rows lie along a line or on a few points, their distances hardly vary. The unit then
-    # follows the data's extent, so that the ends of the line are not outliers.
-    rows = grid / _auto.GRID
-    sizes = np.abs(rows).sum(axis=1)
-    extent = np.clip(rows, -LARGEST_ORDINARY, LARGEST_ORDINARY).std(axis=0)
-    parts = [_lower_spread(distances), 0.2 * _lower_spread(sizes), 0.7 * extent.mean()]
-    unit = max(np.sqrt(np.square(parts).sum()), NORMAL_SPREAD / 10)
-    return anchors, distances, float(np.median(distances)), unit
+PARTY = 3  # distinct rows behind all that is saved: more would hide each better, and blur the shape
+CROWD = 20  # a row that so many rows repeat tells of no one
+SET_CELLS = 1024  # sets times columns; more is slower, and in wide tables ranks no better
+N_PROBES = 32
 
 
-def _draw(
-    rows: NDArray[np.int16], ordinary: NDArray[np.intp], rng: np.random.Generator
-) -> tuple[NDArray[np.int16], NDArray[np.float64]]:
-    """Return anchors drawn from `ordinary`, and the distances that `rows` would have if new."""
-    size = np.clip(len(ordinary) // 4, 1, _auto.SET_SIZE)
-    sets = np.array([rng.choice(ordinary, size, replace=False) for _ in range(_auto.SETS)])
-    sets = sets[:, np.arange(_auto.SET_SIZE) % size]
-    anchors = np.ascontiguousarray(rows[sets].T)
-
-    absent = np.ones((len(rows), _auto.SETS), bool)
-    absent[sets, np.arange(_auto.SETS)[:, None]] = False
-    # A set that holds the row itself adds 0, and is not counted.
-    total = _auto.sum_of_nearest(rows, anchors) / _auto.GRID
-    return anchors, total / np.maximum(absent.sum(axis=1), 1)
+def distinct(levels: NDArray[np.uint8]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """Return where each distinct row first stands, in order, and how many rows equal each row."""
+    keys = np.ascontiguousarray(levels).view(f"V{levels.shape[1]}").ravel()
+    _, first, kind, counts = np.unique(keys, True, True, True)
+    return np.sort(first), counts[kind]
 
 
-def _lower_spread(values: NDArray[np.float64]) -> float:
-    """Estimate a standard deviation from the lower half, where there are no outliers."""
-    quartile, median = np.quantile(values, [0.25, 0.5])
-    return (median - quartile) / 0.674
+def variety(levels: NDArray[np.uint8]) -> float:
+    """Return how much further apart two random rows usually are than two that are near.
+
+    It is large where rows lie in clusters or along a line, which a set of anchors covers by chance.
+    """
+    probes = levels[:N_PROBES].astype(np.int16)
+    if 2 * len(probes) < N_PROBES:  # so few that one outlier would decide it
+        return 0.0
+    pairs = [np.abs(probes[k + 1 :] - probe).sum(axis=1) for k, probe in enumerate(probes)]
+    near, usual = quantiles(np.concatenate(pairs) * 1.0, 0.03, 0.5)
+    return float(usual - near) * _auto.LEVEL / _auto.GRID
+
+
+def fit_anchors(levels: NDArray[np.uint8], rng: np.random.Generator) -> NDArray[np.int16]:
+    """Return sets of anchors for rows in random order.
+
+    Each anchor is the mean of a party of neighbours, and no row is in two parties, so that no row
+    can be worked out from the anchors.
+    """
+    n_sets = next((n for n in SET_COUNTS if n * levels.shape[1] <= SET_CELLS), min(SET_COUNTS))
+    n_anchors = n_sets * _auto.SET_SIZE
+    levels = levels[: (PARTY + 1) * n_anchors]
+    first, copies = distinct(levels)
+    size = min(PARTY, len(first))
+    parties = first[_auto.neighbours(levels[first], min(len(first) // size, n_anchors), size)]
+    means = np.rint(levels[parties].mean(axis=1)).astype(np.int16)
+
+    # A party is drawn as often as the rows that it stands for ask, as nearly as can be.
+    ends = np.cumsum(copies[parties].sum(axis=1))
+    set_size = np.clip(len(means) // PARTY, 1, _auto.SET_SIZE)
+    n = n_sets * set_size
+    drawn = np.searchsorted(ends, (np.arange(n) + rng.random()) * ends[-1] / n, "right")
+    sets = rng.permutation(np.minimum(drawn, len(means) - 1)).reshape(set_size, n_sets)
+    sets = sets[np.arange(_auto.SET_SIZE) % set_size]
+    return (means[sets].transpose(2, 0, 1) - _auto.MIDDLE) * _auto.LEVEL

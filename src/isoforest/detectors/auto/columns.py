@@ -1,12 +1,19 @@
 """What is usual in each column by itself: its scale, its limits and its blanks."""
 
+from typing import Any
+
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
+
+from isoforest._native import _auto
 
 # The standard deviation of a normal column once it is squashed.
 NORMAL_SPREAD = 0.34
+LEAST_SPREAD = NORMAL_SPREAD / 20  # smaller would take the rounding of numbers for a fault
 # Squashed values go up to 700. Means and variances stop at this size, lest one value decide them.
 LARGEST_ORDINARY = 4.0
+# The value at each level before it was squashed, rounded so as not to depend on the platform.
+UNSQUASHED = np.sinh(np.arange(-_auto.MIDDLE, _auto.MIDDLE + 1) * _auto.LEVEL / _auto.GRID).round(6)
 
 # A value's overshoot is its distance beyond the 99th percentile, in units of the distance from the
 # 90th to the 99th. Under an exponential tail, each unit makes it ten times rarer.
@@ -14,17 +21,28 @@ FREE_OVERSHOOT = 1.5
 OVERSHOOT_POINTS = 8.0
 
 
-def quantiles(values: NDArray[np.floating], *shares: float) -> NDArray[np.float64]:
-    """Return each column's value at each share of its order, rounding down.
+class Ordered:
+    """The columns of a matrix, each sorted once. NaN is left out."""
 
-    NaN is left out, and a column of nothing else gives 0.
-    """
-    columns = np.array(values.T, order="C")  # they sort quicker as rows
-    columns.sort()
-    counts = np.count_nonzero(~np.isnan(columns), axis=1)
-    positions = (np.array(shares)[:, None] * np.maximum(counts - 1, 0)).astype(np.intp)
-    found = np.take_along_axis(columns.T, positions, axis=0)
-    return np.where(counts, found, 0).astype(np.float64)
+    def __init__(self, values: NDArray[np.floating]) -> None:
+        self.columns = np.array(values.T, order="C")  # they sort quicker as rows
+        self.columns.sort()
+        self.counts = np.full(len(self.columns), len(values))
+        gappy = np.isnan(self.columns[:, -1])
+        self.counts[gappy] -= np.isnan(self.columns[gappy]).sum(axis=1)
+
+    def at(self, share: ArrayLike, sign: int = 1) -> NDArray[np.float64]:
+        """Return a quantile of each column times `sign`, rounding down; 0 if it has no values."""
+        last = np.maximum(self.counts - 1, 0)
+        places = (share * last).astype(np.intp)
+        found = self.columns[np.arange(len(last)), places if sign > 0 else last - places]
+        return np.where(self.counts, sign * found, 0).astype(np.float64)
+
+
+def quantiles(values: NDArray[np.floating], *shares: float) -> list[Any]:
+    """Return the value at each share of the order of a vector, or of each column of a matrix."""
+    ordered = Ordered(values.reshape(len(values), -1))
+    return [ordered.at(share).reshape(values.shape[1:])[()] for share in shares]
 
 
 def fit_scale(sample: NDArray[np.float64]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
@@ -35,7 +53,7 @@ def fit_scale(sample: NDArray[np.float64]) -> tuple[NDArray[np.float64], NDArray
     finite = np.where(np.isfinite(sample), sample, np.nan)
     [centre] = quantiles(finite, 0.5)
     deviations = np.abs(finite / 2 - centre / 2)
-    [largest] = quantiles(deviations, 1)
+    largest = np.fmax.reduce(deviations, axis=0, initial=0)
     rounding_error = np.minimum(1e-9 * largest, 1e-12 * np.maximum(np.abs(centre), 1))
     [spread] = quantiles(np.where(deviations > rounding_error, deviations, np.nan), 0.5)
     spread = np.maximum(spread, np.abs(centre) * 2.0**-50)
@@ -46,35 +64,35 @@ def fit_limits(
     values: NDArray[np.float32],
 ) -> tuple[NDArray[np.float64], NDArray[np.float64], NDArray[np.float64]]:
     """Return the limits and slopes, both (2, n_columns), and the points for a blank."""
-    [middle] = quantiles(values, 0.5)
-    (low, low_unit), (high, high_unit) = _tail(-values, -middle), _tail(values, middle)
+    ordered, n_rows = Ordered(values), len(values)
+    (low, low_unit), (high, high_unit) = _tail(ordered, -1), _tail(ordered, 1)
     # A side that never moves from the middle takes the other side's unit.
     units = np.array([low_unit, high_unit])
-    units = np.maximum(np.where(units > 0, units, units[::-1]), NORMAL_SPREAD / 20)
+    units = np.maximum(np.where(units > 0, units, units[::-1]), LEAST_SPREAD)
     # Twice the columns give twice the chances to overshoot, which 0.3 units make up for.
     free = FREE_OVERSHOOT + 0.3 * (values.shape[1] // 16).bit_length()
     limits = np.array([-low - free * units[0], high + free * units[1]])
-    blank_overshoot = np.maximum(_rarity(np.isnan(values).mean(axis=0)) - FREE_OVERSHOOT, 0)
-    return limits, OVERSHOOT_POINTS / units, OVERSHOOT_POINTS * blank_overshoot
+    # A blank is judged mostly by the other rows, so that the only one in a table stands out.
+    blanks = _rarity(1 - ordered.counts / n_rows, own=0.75 / n_rows)
+    return limits, OVERSHOOT_POINTS / units, OVERSHOOT_POINTS * (blanks - FREE_OVERSHOOT).clip(0)
 
 
-def _tail(
-    values: NDArray[np.float32], middle: NDArray[np.float64]
-) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """Return where each column's upper tail starts, and its unit of overshoot."""
-    shoulder, edge = quantiles(values, 0.9, 0.99)
+def _tail(ordered: Ordered, sign: int) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """Return where the upper tail of each column times `sign` starts, and its unit of overshoot."""
+    middle, shoulder, edge = (ordered.at(share, sign) for share in (0.5, 0.9, 0.99))
+    n_rows = ordered.columns.shape[1]
     # Ties and small samples can put those two together.
-    unit = np.maximum(edge - shoulder, (edge - middle) * max(0.15, 5 / np.sqrt(len(values))))
+    unit = np.maximum(edge - shoulder, (edge - middle) * max(0.15, 5 / np.sqrt(n_rows)))
     # The next value of a flag or a count is a long step away, but only as strange as it is rare.
-    beyond = values > edge
-    [step] = quantiles(np.where(beyond, values - edge, np.nan), 0.5)
+    beyond = np.count_nonzero(sign * ordered.columns > edge[:, None].astype(np.float32), axis=1)
+    step = -ordered.at(beyond / 2 / np.maximum(ordered.counts, 1), -sign) - edge
     # That holds too where the edge is merely one of the few values off the middle.
     stuck = (edge == shoulder) | (shoulder == middle)
-    step_overshoot = np.where(stuck, _rarity(beyond.mean(axis=0) * stuck), np.inf)
+    step_overshoot = np.where(stuck, _rarity(beyond / n_rows * stuck), np.inf)
     return edge, np.maximum(unit, np.minimum(step, 1) / step_overshoot)
 
 
-def _rarity(shares: NDArray[np.float64]) -> NDArray[np.float64]:
+def _rarity(shares: NDArray[np.float64], own: float = 0) -> NDArray[np.float64]:
     """Turn the share of rows with some event in each column into an overshoot.
 
     It is 1 for one row in 100, and 100 for what was never seen. Events at least as rare in other
@@ -82,4 +100,4 @@ def _rarity(shares: NDArray[np.float64]) -> NDArray[np.float64]:
     """
     ordered = np.sort(shares)
     share = np.cumsum(ordered)[np.searchsorted(ordered, shares, side="right") - 1]
-    return 0.1 / np.sqrt(share + 1e-6)
+    return 0.1 / np.sqrt((share - own).clip(0) + 1e-6)

@@ -1,29 +1,31 @@
 """Fits each part of an AutoModel on a sample of rows, and chooses the default threshold."""
 
+from math import sqrt
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from isoforest._native import _auto
-from isoforest.detectors.auto.anchors import fit_anchors
-from isoforest.detectors.auto.columns import fit_limits, fit_scale
-from isoforest.detectors.auto.groups import find_groups
+from isoforest.detectors.auto.anchors import fit_anchors, variety
+from isoforest.detectors.auto.columns import NORMAL_SPREAD, fit_limits, fit_scale, quantiles
+from isoforest.detectors.auto.ferns import N_FERNS, NAT, fit_ferns
+from isoforest.detectors.auto.groups import find_groups, outside
 from isoforest.detectors.auto.relations import fit_relations
 from isoforest.model.auto import AutoModel, layout
 from isoforest.model.calibration import Calibration
 
-MOST_ROWS, FEWEST_ROWS, MOST_CELLS = 16_384, 256, 2**22
-MISFIT_POINTS = 2.5
+Floats = NDArray[np.float64]
 
-# Skewed data has a long tail of scores without having outliers. So between these two scores, only
-# the strangest few rows are flagged.
-NEVER_FLAGGED, ALWAYS_FLAGGED, FLAGGED_SHARE = 2.7, 4.5, 0.045
+MOST_ROWS, FEWEST_ROWS, MOST_CELLS = 8192, 256, 2**22  # in the sample
+ORDINARY_POINTS = 1.3  # rows with more for distance are left out of the second fit
+# The points for the ferns at their 99th percentile, and for misfit. More flags more.
+RARITY_POINTS, MISFIT_POINTS = 2.5, 2.5
+# What is added to the units of distance and of rarity, lest rows that hardly differ seem strange.
+PER_VARIETY, LEAST_RARITY = 0.18, 0.3 * NAT * N_FERNS
 MARGIN = 0.01  # between a group and the threshold; wider than the spread of its members' scores
-
-# A fit to few rows for its columns suits them far better than new ones. Between these numbers of
-# rows, the threshold is also measured on rows left out.
-FEWEST_FOLDED, MOST_FOLDED, FOLDS = 20, 200, 5
+# A fit suits its own rows better than new ones. Below this many, that matters to p-values.
+MOST_FOLDED, FOLDS = 500, 4
 
 
 class Fit(NamedTuple):
@@ -40,75 +42,71 @@ def fit_model(X: Any, rng: np.random.Generator, *, groups: bool = True) -> Fit:
     values = _auto.squash(sample, centre, spread)
 
     # Tight groups would make each other look ordinary, so the rest is learned without them.
-    found, clustered = find_groups(np.nan_to_num(values)) if groups else ([], False)
-    flagged, held = np.zeros((2, len(sample)), bool)
-    for group in found:
-        (held if group.is_large else flagged)[group.members] = True
-    loose = ~(flagged | held)
-    arrays = _fit_arrays(centre, spread, values[loose], values[~flagged], clustered, rng)
+    found = find_groups(sample, values) if groups else []
+    loose = outside(found, len(sample))
+    unflagged = outside([group for group in found if not group.is_large], len(sample))
+    arrays = _fit_arrays(sample[loose], centre, spread, values[unflagged], rng)
     scores = _model(arrays).score(sample)[loose]
-    median, cut, top = np.quantile(scores, [0.5, 1 - FLAGGED_SHARE, 0.985], method="higher")
-    baseline = max(median, 0)  # in a wide table, every row earns a few points by chance
-    ceiling = ALWAYS_FLAGGED + min(50 / len(scores), 1)  # few rows show little of a long tail
-    if FEWEST_FOLDED <= len(scores) < min(MOST_FOLDED, 10 * sample.shape[1]):
-        unseen = _scores_when_left_out(sample[loose], clustered, rng)
-        cut = max(cut, np.quantile(unseen, 1 - FLAGGED_SHARE))
-    threshold = float(np.clip(cut, baseline + NEVER_FLAGGED, baseline + ceiling))
+    if FOLDS**2 <= len(scores) < MOST_FOLDED:
+        scores = _scores_when_left_out(sample[loose], rng)
+    calibration = Calibration.fit(scores)
+    threshold = calibration.default_threshold()
 
     # A flagged group ranks below the very strangest of the other rows, so as not to bury them.
-    below, above = (threshold - MARGIN, threshold - MARGIN), (max(threshold, top) + MARGIN, 1e300)
+    below, above = (threshold - MARGIN, threshold - MARGIN), (threshold + MARGIN, 1e300)
     arrays["group_centres"] = [group.centre for group in found]
     arrays["group_weights"] = [group.weights for group in found]
     arrays["group_scores"] = [below if group.is_large else above for group in found]
-    model = _model(arrays)
-    calibration = Calibration.fit(model.score(sample))
-    return Fit(model, threshold, [group.columns for group in found], calibration)
+    return Fit(_model(arrays), threshold, [group.columns for group in found], calibration)
 
 
 def _fit_arrays(
-    centre: NDArray[np.float64],
-    spread: NDArray[np.float64],
-    rest: NDArray[np.float32],
+    rows: Floats,
+    centre: Floats,
+    spread: Floats,
     unflagged: NDArray[np.float32],
-    clustered: bool,
     rng: np.random.Generator,
 ) -> dict[str, Any]:
-    """Fit all but the groups, to the squashed rows in no group and those in no flagged one."""
-    anchors, distances, usual, unit = fit_anchors(rest, clustered, rng)
-    limits, slopes, blank_points = fit_limits(unflagged)
-    terms, weights, tolerances = fit_relations(rest, distances)
-    return {
-        "centre": centre,
-        "spread": spread,
-        "anchors": anchors,
-        "calibration": [usual, 1 / unit, MISFIT_POINTS],
-        "limits": limits,
-        "slopes": slopes,
-        "blank_points": blank_points,
-        "terms": terms,
-        "weights": weights,
-        "tolerances": tolerances,
-        "group_centres": [],
-        "group_weights": [],
-        "group_scores": [],
-    }
+    """Fit all but the groups, to the rows in no group and the squashed ones in no flagged group."""
+    values = _auto.squash(rows, centre, spread)
+    levels = _auto.levels_of(values)
+    least = sqrt(NORMAL_SPREAD**2 + (PER_VARIETY * variety(levels)) ** 2)
+    arrays = {"centre": centre, "spread": spread, "step": _auto.LEVEL, "scales": [0, 1, 0, 0, 0]}
+
+    # The strangest rows would vouch for each other, so a first set of anchors leaves them out.
+    distances = _model(arrays | {"anchors": fit_anchors(levels, rng)}).isolation(rows)
+    usual, unit = _usual(distances, 0.75, least)
+    ordinary = distances <= usual + ORDINARY_POINTS * unit
+
+    arrays["anchors"] = fit_anchors(levels[ordinary], rng)
+    usual, unit = _usual(_model(arrays).isolation(rows), 0.75, least)
+    # A rarity is bounded, so outliers cannot stretch its unit far, and a rare state is no outlier.
+    ferns, rarities = fit_ferns(levels, ordinary, rng)
+    usual_rarity, rarity_unit = _usual(rarities, 0.99, LEAST_RARITY)
+    arrays["scales"] = [usual, 1 / unit, usual_rarity, RARITY_POINTS / rarity_unit, MISFIT_POINTS]
+    arrays["limits"], arrays["slopes"], arrays["blank_points"] = fit_limits(unflagged)
+    arrays["terms"], arrays["weights"], arrays["tolerances"] = fit_relations(values, ordinary)
+    return arrays | ferns
 
 
-def _scores_when_left_out(
-    rows: NDArray[np.float64], clustered: bool, rng: np.random.Generator
-) -> NDArray[np.float64]:
+def _usual(values: Floats, share: float, least: float) -> tuple[float, float]:
+    """Return the median, and a unit: the step from it to a higher quantile, but over `least`."""
+    median, high = quantiles(values, 0.5, share)
+    return median, sqrt((high - median) ** 2 + least**2)
+
+
+def _scores_when_left_out(rows: Floats, rng: np.random.Generator) -> Floats:
     """Return the scores that rows in random order get from models fitted without them."""
     scores = []
     for fold in np.array_split(np.arange(len(rows)), FOLDS):
         others = np.delete(rows, fold, axis=0)
         centre, spread = fit_scale(others)
         values = _auto.squash(others, centre, spread)
-        model = _model(_fit_arrays(centre, spread, values, values, clustered, rng))
-        scores.append(model.score(rows[fold]))
+        scores.append(_model(_fit_arrays(others, centre, spread, values, rng)).score(rows[fold]))
     return np.concatenate(scores)
 
 
-def _sample(X: Any, rng: np.random.Generator) -> NDArray[np.float64]:
+def _sample(X: Any, rng: np.random.Generator) -> Floats:
     """Return a bounded number of rows in random order."""
     size = np.clip(MOST_CELLS // X.shape[1], FEWEST_ROWS, MOST_ROWS)
     rows = X[rng.choice(X.shape[0], min(size, X.shape[0]), replace=False)]
@@ -116,10 +114,14 @@ def _sample(X: Any, rng: np.random.Generator) -> NDArray[np.float64]:
 
 
 def _model(arrays: dict[str, Any]) -> AutoModel:
-    fields = layout(len(arrays["centre"]), len(arrays["group_scores"]))
+    """Return the model of these arrays. Those that are missing earn no points."""
+    n_features, _, n_sets = arrays["anchors"].shape
+    n_ferns, n_groups = (len(arrays.get(name, ())) for name in ("fern_cuts", "group_scores"))
     return AutoModel(
         {
             name: np.asarray(arrays[name], dtype).reshape(shape)
-            for name, (dtype, shape) in fields.items()
+            if name in arrays
+            else np.zeros(shape, dtype)
+            for name, (dtype, shape) in layout(n_features, n_sets, n_ferns, n_groups).items()
         }
     )

@@ -1,161 +1,215 @@
-"""Finds tight groups of rows that lie far from the rest.
+"""Finds groups: many rows that are tight and far from the rest, or all but identical.
 
-A cluster is a group if it is much tighter than the cluster that a typical row lives in, and lies
-outside the other rows. Rows that are so in one column are a group too, whatever else they hold.
+A group is an ellipsoid of rows with a clear gap around it, where a typical row has no such gap.
+The search starts from the points with the clearest gaps, and fits an ellipsoid to each.
 """
 
-from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from isoforest._native import _auto
-from isoforest.detectors.auto.clusters import (
-    LARGE_SHARE,
-    Cluster,
-    cluster_sizes,
-    find_clusters,
-    outside,
-    reach,
-    spread,
+from isoforest.detectors.auto.columns import (
+    LARGEST_ORDINARY,
+    NORMAL_SPREAD,
+    fit_scale,
+    quantiles,
 )
-from isoforest.detectors.auto.columns import NORMAL_SPREAD, fit_scale
 
-MOST_ROWS, MOST_COLUMNS, MOST_CELLS = 1024, 512, 2**17  # that are searched
-MOST_COLUMN_GROUPS = 2
-FEWEST_LEVELS = 10  # a column with fewer distinct values is a code or a small count
+Floats = NDArray[np.float64]
+Mask = NDArray[np.bool_]
 
-# Remoteness is a group's near edge over the others' far edge, both from the others' median. Width
-# is its size over theirs. Pairs are for a small and a large group. One column is weak evidence, so
-# it must be more remote; and it is measured before squashing, which narrows what is far out.
-REMOTENESS, WIDTH = 1.55, (0.75, 0.9)
-COLUMN_REMOTENESS, COLUMN_WIDTH = (1.8, 2.3), (1.3, 0.75)
+MOST_ROWS, MOST_CELLS = 1024, 2**17  # that are searched
+N_PROBES, ATTEMPTS = 64, 8  # rows that are looked around, and starts that are followed up
+FEWEST_MEMBERS, SMALLEST_SHARE, LARGEST_SHARE = 10, 0.03, 0.45
+LARGE_SHARE = 0.18  # above it, a group may well be a legitimate minority
+FEWEST_LEVELS = 10  # a column with fewer distinct values is a code or a count, and sets none apart
+STRAYS = 0.02  # the share of a group, or of the other rows, that may lie on the wrong side
+GAP = 1.4  # how much further from a group's centre the other rows are than its own
+TIGHT = 0.8  # its width, at most, over that of the other rows
+REMOTE = 1.7  # how much further from the others' median its near edge is than their far edge
+# The least width of an ellipsoid, and the step of its centre. That of a far group is saved, and so
+# must be too coarse to give back a row that its members repeat.
+COARSE, FINE = NORMAL_SPREAD / 4, NORMAL_SPREAD / 1000
 
 
-def group_members(X: NDArray[np.floating], rng: np.random.Generator) -> list[NDArray[np.bool_]]:
-    """Return which rows of a matrix, which may hold NaN, are in each of its tight groups."""
+class Ellipsoid(NamedTuple):
+    centre: Floats
+    weights: Floats  # one over each half-axis
+    members: Mask
+    columns: tuple[int, ...] = ()  # those that set it apart, the most telling first
+
+    @property
+    def is_large(self) -> bool:
+        return bool(self.members.mean() > LARGE_SHARE)
+
+
+def group_members(X: NDArray[np.floating], rng: np.random.Generator) -> list[Mask]:
+    """Return which rows of a matrix are in each of its far groups, then in each of alike rows."""
     order = rng.permutation(len(X))
     rows = np.ascontiguousarray(X[order], np.float64)
-    groups, _ = find_groups(np.nan_to_num(_auto.squash(rows, *fit_scale(rows))))
+    if not rows.size:
+        return []
+    groups = find_groups(rows, _auto.squash(rows, *fit_scale(rows[:MOST_ROWS])), alike=True)
     return [group.members[np.argsort(order)] for group in groups]
 
 
-def find_groups(rows: NDArray[np.float32]) -> tuple[list[Cluster], bool]:
-    """Return the groups, and whether most rows lie in clusters. The rows are in random order."""
-    chosen = np.arange(0, rows.shape[1], -(-rows.shape[1] // MOST_COLUMNS))
-    searched = rows[: min(MOST_CELLS // len(chosen), MOST_ROWS), chosen].astype(np.float64)
-    clusters = find_clusters(searched)
-    clustered = bool(outside(clusters, len(searched)).mean() < 0.5)
-    # Squashing shrinks the outermost of many clusters, which would pass for tight.
-    found = _remote(_tight(clusters, _unsquashed(searched) if clustered else searched), searched)
-    if not clustered:
-        found = _with_column_groups(found, searched)
-
-    groups = []
-    for cluster in found:
-        centre, weights = np.zeros((2, rows.shape[1]))
-        centre[chosen], weights[chosen] = cluster.centre, cluster.weights
-        members = reach(rows, centre, weights) <= 1
-        columns = tuple(chosen[list(cluster.columns)].tolist())
-        groups.append(Cluster(centre, weights, members, columns))
-    return groups, clustered
-
-
-def _tight(clusters: list[Cluster], rows: NDArray[np.float64]) -> list[Cluster]:
-    """Return those that are narrower than the cluster, or loose crowd, of a typical other row."""
-    radii = np.empty(len(rows))
-    for members in [outside(clusters, len(rows)), *(cluster.members for cluster in clusters)]:
-        if members.any():
-            radii[members] = np.median(reach(rows[members], np.median(rows[members], axis=0)))
-    return [
-        cluster
-        for cluster in clusters
-        if radii[cluster.members][0] < WIDTH[cluster.is_large] * np.median(radii[~cluster.members])
-    ]
-
-
-def _remote(clusters: list[Cluster], rows: NDArray[np.float64]) -> list[Cluster]:
-    """Return those that lie far from the rows that are in none of them, with their columns."""
-    others = rows[outside(clusters, len(rows))]
-    if 2 * len(others) <= len(rows):
-        return _remote(sorted(clusters, key=lambda cluster: cluster.members.sum())[1:], rows)
-    # Each value of a code is apart from the others, which does not make its rows a flood.
-    graded = np.count_nonzero(np.diff(np.sort(rows, axis=0), axis=0), axis=0) >= FEWEST_LEVELS
-    remote = [
-        cluster._replace(columns=tuple(columns))
-        for cluster in clusters
-        if (columns := _remote_columns(rows[cluster.members], others, graded))
-    ]
-    # One that drops out joins the others, and may bring them close to the next.
-    return remote if len(remote) == len(clusters) else _remote(remote, rows)
-
-
-def _remote_columns(
-    own: NDArray[np.float64], others: NDArray[np.float64], graded: NDArray[np.bool_]
-) -> list[int]:
-    """Return the columns in which `own` rows are most unlike the others; none if not far."""
-    middle, unit = np.median(others, axis=0), spread(others)
-    offset = (np.median(own, axis=0) - middle) / unit
-    direction = offset * graded / unit
-    median, far_edge = np.quantile((others * direction).sum(axis=1), [0.5, 0.98])
-    near_edge = np.quantile((own * direction).sum(axis=1), 0.05)
-    if near_edge - median <= REMOTENESS * _doubt(own) * (far_edge - median):
+def find_groups(rows: Floats, values: NDArray[np.float32], alike: bool = False) -> list[Ellipsoid]:
+    """Return groups that do not overlap, given rows in random order and their squashed values."""
+    n = min(len(rows), MOST_ROWS)
+    n_levels = 1 + np.count_nonzero(np.diff(np.sort(values[:n], axis=0), axis=0) > 0, axis=0)
+    graded = np.flatnonzero(n_levels >= FEWEST_LEVELS)
+    if not len(graded) or not len(_sizes(n, LARGEST_SHARE)):
         return []
-    sizes = np.minimum(np.abs(offset), 10)
-    order = np.argsort(-np.abs(offset), kind="stable")
+    n = min(n, max(MOST_CELLS // len(graded), MOST_ROWS // 4))
+    graded = graded[:: -(-len(graded) * n // MOST_CELLS)]
+    filled = np.nan_to_num(values[:n, graded]).astype(np.float64)
+    idle = ~(np.abs(rows[:n, graded]) > 0)  # where nothing happened, rows are alike by nature
+
+    found: list[Ellipsoid] = []
+    for least in (COARSE, FINE)[: 1 + alike]:
+        free = outside(found, n)
+        tried, attempts = ~free, 0
+        for members in _starts(filled, least):
+            if tried[members].mean() > 0.5:
+                continue
+            if (attempts := attempts + 1) > ATTEMPTS:
+                break
+            tried |= members
+            group = _settle(filled, members, least)
+            if group is None or free[group.members].mean() < 0.5:
+                continue
+            tried |= group.members
+            others = filled[free & ~group.members]
+            busy = idle[group.members].mean(axis=0) < 0.5
+            tell = _far_columns if least == COARSE else _alike_columns
+            if 2 * len(others) > n and (
+                columns := tell(group, filled[group.members], others, busy)
+            ):
+                found.append(group._replace(columns=tuple(graded[columns].tolist())))
+                free &= ~group.members
+
+    # Where columns split the rows in many ways that cross each other, that is the data's nature.
+    if sum(not outside(found[:k], n)[group.members].all() for k, group in enumerate(found)) > 1:
+        return []
+
+    groups: list[Ellipsoid] = []
+    for group in found:
+        centre, weights = np.zeros((2, rows.shape[1]))
+        centre[graded], weights[graded] = group.centre, group.weights
+        inside = _distances(np.nan_to_num(values), centre, weights) <= 1
+        groups.append(
+            Ellipsoid(centre, weights, inside & outside(groups, len(rows)), group.columns)
+        )
+    return groups
+
+
+def outside(groups: list[Ellipsoid], n_rows: int) -> Mask:
+    """Return which rows are in none of the groups."""
+    return ~np.any([np.zeros(n_rows, bool), *(group.members for group in groups)], axis=0)
+
+
+def _starts(rows: Floats, least: float) -> list[Mask]:
+    """Return the rows within the clearest gaps: around some rows, and in single columns."""
+    ordered, size = np.sort(rows, axis=0), _sizes(len(rows), LARGEST_SHARE)[0]
+    if least == COARSE:
+        places = np.array([[size // 2], [len(rows) - 1 - size // 2]])  # each end
+    else:
+        places = size // 2 + (ordered[size:] - ordered[:-size]).argmin(axis=0)[None]  # the densest
+    centres = np.take_along_axis(ordered, places, axis=0)
+    in_columns = np.abs(rows.T - centres[..., None]).reshape(-1, len(rows))
+    distances = np.vstack([_between(rows[:N_PROBES], rows), in_columns])
+    gaps, radii = _widest_gaps(distances, least, LARGEST_SHARE)
+    best = [k for k in np.argsort(-gaps, kind="stable") if gaps[k] > np.sqrt(GAP)]
+    return [distances[k] <= radii[k] for k in best]
+
+
+def _settle(rows: Floats, members: Mask, least: float) -> Ellipsoid | None:
+    """Fit an ellipsoid to some rows and take the rows within its widest gap, a few times over."""
+    for _ in range(3):
+        centre = np.round(np.median(rows[members], axis=0) / least) * least
+        gaps = np.minimum(np.abs(rows - centre), LARGEST_ORDINARY)
+        own = np.maximum(quantiles(gaps[members], 0.9)[0] / 1.64, least)
+        other = np.maximum(np.square(gaps[~members]).mean(axis=0), least**2)
+        # A column counts as far as it tells the two apart.
+        weights = np.sqrt(np.maximum(1 / own**2 - 1 / (TIGHT**2 * other), 0))
+        if not weights.any():
+            return None
+        distances = _distances(rows, centre, weights)
+        [gap], [radius] = _widest_gaps(distances[None], 1, LARGEST_SHARE)
+        members = distances <= radius
+        if gap < np.sqrt(GAP) or members.sum() not in _sizes(len(rows), LARGEST_SHARE):
+            return None
+    return Ellipsoid(centre, weights / radius, members) if gap > GAP else None
+
+
+def _far_columns(group: Ellipsoid, own: Floats, others: Floats, busy: Mask) -> list[int]:
+    """Return the columns in which a group is most unlike the others; none unless tight and far."""
+    # Squashing narrows what is far out, and so is undone.
+    ours, theirs = (np.sinh(np.clip(part, -50, 50)) for part in (own, others))
+    low, middle, high = quantiles(theirs, 0.16, 0.5, 0.84)
+    unit = np.maximum((high - low) / 2, COARSE)
+    offset = (np.median(ours, axis=0) - middle) / unit * busy * (group.weights > 0)
+    (low, near_edge, high), (their_low, median, their_high, far_edge) = (
+        np.quantile((part * (offset / unit)).sum(axis=1), shares)
+        for part, shares in ((ours, [0.16, STRAYS, 0.84]), (theirs, [0.16, 0.5, 0.84, 1 - STRAYS]))
+    )
+    if near_edge - median <= REMOTE * (1 + 3 / len(own)) * max(
+        far_edge - median, their_high - their_low
+    ):
+        return []
+    if high - low >= TIGHT * (their_high - their_low):
+        return []
+    # Where the other rows lie in clusters too, this is but one of them.
+    around = _between(others[:N_PROBES] * group.weights, others * group.weights)
+    if np.median(_widest_gaps(around, COARSE * group.weights.max(), 0.7)[0]) > GAP:
+        return []
+    sizes = np.abs(offset)
+    order = np.argsort(-sizes, kind="stable")
     return order[sizes[order] >= min(sizes.max() / 2, 3)].tolist()
 
 
-def _with_column_groups(groups: list[Cluster], rows: NDArray[np.float64]) -> list[Cluster]:
-    """Add the groups that single columns show, while most rows are still in none."""
-    loose = outside(groups, len(rows))
-    ordered = np.sort(rows[loose], axis=0)
-    ends = [(sign, *end) for sign in (1, -1) for end in _remote_ends(sign * ordered[::sign])]
-    candidates = []
-    for sign, _, column, middle, half_width in sorted(ends, key=lambda end: -end[1]):
-        centre, weights = np.zeros((2, rows.shape[1]))
-        centre[column], weights[column] = sign * middle, 1 / half_width
-        members = np.abs(rows[:, column] - centre[column]) <= half_width
-        candidates.append(Cluster(centre, weights, members, (column,)))
-
-    added = []
-    for group in candidates:
-        if loose[group.members].mean() > 0.5 and np.mean(loose & ~group.members) > 0.5:
-            alike = [each for each in candidates if each.members[group.members].mean() > 0.9]
-            added.append(group._replace(columns=tuple(each.columns[0] for each in alike)))
-            loose &= ~group.members
-    # Where columns split the rows in many ways, that is the nature of the data.
-    return groups + added if len(added) <= MOST_COLUMN_GROUPS else groups
+def _alike_columns(group: Ellipsoid, own: Floats, others: Floats, busy: Mask) -> list[int]:
+    """Return two or more columns in which a group agrees as other rows hardly ever do, or none."""
+    narrow = busy & (group.weights * others.std(axis=0) > 2)
+    if narrow.sum() < 2:
+        return []
+    scaled = others[:, narrow] * group.weights[narrow]
+    probes = scaled[:N_PROBES]
+    twins = np.count_nonzero(_between(probes, scaled) <= 1) / len(probes) - 1
+    return np.flatnonzero(narrow).tolist() if twins < STRAYS * len(own) else []
 
 
-def _remote_ends(ordered: NDArray[np.float64]) -> Iterator[tuple[float, int, float, float]]:
-    """Yield each sorted column whose top values are a group: remoteness, column, centre, radius."""
-    n = len(ordered)
-    sizes = cluster_sizes(n)
-    if not sizes.size:
-        return
-    # A few rows on either side may stray into the gap.
-    below, above = ordered[n - sizes - 1 - n // 200], ordered[n - sizes + sizes // 50]
-    for column, widest in enumerate(np.argmax(above - below, axis=0)):
-        low, high = below[widest, column], above[widest, column]
-        values, cut = ordered[:, column], (low + high) / 2
-        own, others = values[values > cut], values[values <= cut]
-        if high - low < NORMAL_SPREAD / 4 or len(np.unique(others)) < FEWEST_LEVELS:
-            continue
-        q1, median, q3, far_edge = _unsquashed(np.quantile(others, [0.25, 0.5, 0.75, 0.98]))
-        near_edge, own_q1, own_q3 = _unsquashed(np.quantile(own, [0.05, 0.25, 0.75]))
-        is_large = len(own) > LARGE_SHARE * n
-        gap = _unsquashed(high) - _unsquashed(low)
-        if gap > 0.6 * (q3 - q1) and own_q3 - own_q1 < COLUMN_WIDTH[is_large] * (q3 - q1):
-            remoteness = (near_edge - median) / max(far_edge - median, q3 - q1)
-            if remoteness > COLUMN_REMOTENESS[is_large] * _doubt(own):
-                yield remoteness, column, np.median(own), np.median(own) - cut
+def _sizes(n_rows: int, largest_share: float) -> NDArray[np.intp]:
+    """Return the sizes that a group may have."""
+    fewest = max(FEWEST_MEMBERS, int(SMALLEST_SHARE * n_rows))
+    return np.arange(fewest, int(largest_share * n_rows) + 1)
 
 
-def _doubt(members: NDArray[np.float64]) -> float:
-    """Return how much more remote so few rows must be, since chance can set a handful apart."""
-    return 1 + 3 / len(members)
+def _widest_gaps(distances: Floats, blur: float, largest_share: float) -> tuple[Floats, Floats]:
+    """Return the largest ratio across a gap in each row of distances, and a radius within it.
+
+    `blur` keeps the ratio finite for identical rows.
+    """
+    ordered, n = np.sort(distances), distances.shape[1]
+    sizes = _sizes(n, largest_share)
+    if not len(sizes):
+        return np.ones(len(distances)), np.zeros(len(distances))
+    inner = ordered[:, sizes - 1 - (STRAYS * sizes).astype(int)] + blur
+    outer = ordered[:, sizes + int(STRAYS * n / 2)] + blur
+    best = np.arange(len(ordered)), np.argmax(outer / inner, axis=1)
+    inner, outer = inner[best], outer[best]
+    return outer / inner, np.minimum((inner + outer) / 2, 2 * inner) - blur
 
 
-def _unsquashed(values: NDArray[np.float64]) -> NDArray[np.float64]:
-    return np.sinh(np.clip(values, -50, 50))
+def _distances(rows: NDArray[np.floating], centre: Floats, weights: Floats) -> Floats:
+    used = weights > 0
+    return np.sqrt(np.square((rows[:, used] - centre[used]) * weights[used]).sum(axis=1))
+
+
+def _between(probes: Floats, rows: Floats) -> Floats:
+    """Return the Euclidean distance from each probe to each row."""
+    # Products of values on a grid add up exactly, so every BLAS gives the same bits.
+    a, b = (np.rint(np.clip(part, -(2**11), 2**11) * 2**10) / 2**10 for part in (probes, rows))
+    return np.sqrt(np.maximum((a * a).sum(axis=1)[:, None] + (b * b).sum(axis=1) - 2 * a @ b.T, 0))

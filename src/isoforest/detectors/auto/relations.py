@@ -8,33 +8,42 @@ import numpy as np
 from numpy.typing import NDArray
 
 from isoforest._native._auto import TERMS
-from isoforest.detectors.auto.columns import LARGEST_ORDINARY, NORMAL_SPREAD, quantiles
+from isoforest.detectors.auto.columns import (
+    LARGEST_ORDINARY,
+    LEAST_SPREAD,
+    NORMAL_SPREAD,
+    quantiles,
+)
 
+MOST_ROWS = 2048  # are enough to choose and weigh three predictors
 BLOCK = 1024  # relations are sought among this many neighbouring columns
 LEAST_GAIN = 0.2  # the share of the remaining variance that a predictor must explain
 TOLERANCE = 2.7  # in standard deviations of a relation's sum
 
 
 def fit_relations(
-    values: NDArray[np.float32], distances: NDArray[np.float64]
+    values: NDArray[np.float32], ordinary: NDArray[np.bool_]
 ) -> tuple[NDArray[np.intp], NDArray[np.float64], NDArray[np.float64]]:
     """Return the columns and weights of each relation, and the (2, n_columns) sums it allows."""
-    ordinary = values[distances <= np.quantile(distances, 0.95)]
+    learned = values[ordinary][:MOST_ROWS]
     starts = range(0, values.shape[1], BLOCK)
-    blocks = [_regress(ordinary[:, start : start + BLOCK]) for start in starts]
+    blocks = [_regress(learned[:, start : start + BLOCK]) for start in starts]
     terms = np.concatenate([start + block[0] for start, block in zip(starts, blocks, strict=True)])
     weights = np.concatenate([block[1] for block in blocks])
 
-    sums = np.zeros(values.shape)
+    columns = np.ascontiguousarray(values.T)
+    sums = np.zeros_like(columns)
     for term in range(TERMS):
-        sums += weights[:, term] * values[:, terms[:, term]]
-    [middle] = quantiles(sums, 0.5)
-    [reach] = quantiles(np.abs(sums - middle), 0.95)
-    reach *= 1 + 15 / len(values)  # a fit to few rows suits them better than it will new ones
+        sums += weights[:, term, None].astype(np.float32) * columns[terms[:, term]]
+    low, middle, high = quantiles(sums.T, 0.025, 0.5, 0.975)
     alone = ~weights[:, 1:].any(axis=1)
-    spread = np.maximum(reach / 1.96, np.where(alone, NORMAL_SPREAD, NORMAL_SPREAD / 20))
-    tolerances = middle / spread + [[-TOLERANCE], [TOLERANCE]]
-    return terms, weights / spread[:, None], tolerances
+    least = np.where(alone, NORMAL_SPREAD, LEAST_SPREAD)
+    # A fit to few rows suits them better than it will new ones.
+    sides = np.maximum(
+        np.array([middle - low, high - middle]) / 1.96 * (1 + 15 / len(values)), least
+    )
+    spread = sides.max(axis=0)
+    return terms, weights / spread[:, None], (middle + sides * [[-TOLERANCE], [TOLERANCE]]) / spread
 
 
 def _regress(values: NDArray[np.float32]) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
@@ -46,12 +55,12 @@ def _regress(values: NDArray[np.float32]) -> tuple[NDArray[np.intp], NDArray[np.
     own = np.arange(len(covariance))
     terms = np.repeat(own[:, None], TERMS, axis=1)
     weights = np.zeros(terms.shape)
-    weights[:, 0] = 1
+    # Where a column mostly holds one value, its other values would all break the relation.
+    active = np.mean(values == 0, axis=0) < 0.5
+    weights[:, 0] = active
 
     # The gain must also exceed what the best of so many columns would reach by chance.
     least_gain = np.maximum(LEAST_GAIN, (8 + 3 * len(own).bit_length()) / counts)
-    # Where a column mostly holds one value, its other values would all break the relation.
-    active = np.mean(values == 0, axis=0) < 0.5
     shared = covariance.copy()  # each column's covariance with what is still unexplained of j
     fresh = np.tile(covariance.diagonal(), (len(own), 1))  # its variance beyond j's predictors
     ridge = 1e-3 * covariance.diagonal() + 1e-6

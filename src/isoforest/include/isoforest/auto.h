@@ -21,24 +21,33 @@
 #endif
 
 enum {
-    ISF_AUTO_SETS = 32,     /* sets of anchor rows */
-    ISF_AUTO_SET_SIZE = 16, /* anchors in each */
-    ISF_AUTO_ANCHORS = ISF_AUTO_SETS * ISF_AUTO_SET_SIZE,
+    ISF_AUTO_SET_SIZE = 16,  /* anchors in a set */
+    ISF_AUTO_MOST_SETS = 32, /* a model has so many sets, or a half or a quarter */
+    ISF_AUTO_MOST_ANCHORS = ISF_AUTO_MOST_SETS * ISF_AUTO_SET_SIZE,
     ISF_AUTO_GRID = 256,       /* distances are measured on a grid with so many steps to 1 ... */
     ISF_AUTO_GRID_EDGE = 2047, /* ... which ends here, so that this many ... */
     ISF_AUTO_RUN = 16,         /* ... gaps add up in 16 bits */
+    ISF_AUTO_LEVEL = 8,        /* a level is a byte, and this many grid steps from the next */
+    ISF_AUTO_MIDDLE = 127,     /* the level of the centre; the highest is twice that */
+    ISF_AUTO_CUTS = 8,         /* in a fern, so that it has ... */
+    ISF_AUTO_CELLS = 256,      /* ... so many cells */
     ISF_AUTO_TERMS = 4,        /* columns in a relation */
-    ISF_AUTO_BLOCK = 128       /* the most rows side by side */
+    ISF_AUTO_BLOCK = 64        /* the most rows side by side */
 };
 
 /* A fitted model of d columns. All but `centre` and `spread` is about squashed values. */
 typedef struct {
     size_t n_features;             /* 1 to 2^20, so that a distance fits in 32 bits */
-    size_t n_groups;
+    size_t n_sets, n_ferns, n_groups;
     const double *centre;          /* (d) the value that squashes to 0 */
     const double *spread;          /* (d) half the usual deviation from it; positive */
-    const int16_t *anchors;        /* (d, SET_SIZE, SETS) ordinary rows, on the grid */
-    const double *calibration;     /* (3) usual distance, points per distance, points per misfit */
+    const int16_t *anchors;        /* (d, SET_SIZE, n_sets) ordinary places, on the grid */
+    const int32_t *step;           /* (1) rows and anchors keep to each LEVEL-th step, or each 1 */
+    const int32_t *fern_columns;   /* (n_ferns, CUTS) all below d */
+    const uint8_t *fern_cuts;      /* (n_ferns, CUTS) a higher level gives a 1 in the cell's number */
+    const uint8_t *fern_rarities;  /* (n_ferns, CELLS) higher where fewer rows fell */
+    const double *scales;          /* (5) the usual distance, and the points for each unit more;
+                                    * the same for the sum of rarities; the points for misfit */
     const float *limits;           /* (2, d) the lowest and highest values that cost nothing */
     const float *slopes;           /* (2, d) points per unit beyond each limit */
     const float *blank_points;     /* (d) what a NaN costs */
@@ -50,69 +59,112 @@ typedef struct {
     const double *group_scores;    /* (n_groups, 2) the bounds of a member's score */
 } isf_auto;
 
-/* asinh of 0 to 2^40, to within 2e-7 times one more than the result. It goes as isf_log does. */
-ISF_INLINE float isf_auto_asinh(float x) {
-    const uint32_t one = 0x3f800000, root_half = 0x3f3504f3;
-    float m = x + sqrtf(x * x + 1.0f);
-    uint32_t bits;
-    memcpy(&bits, &m, sizeof bits);
-    bits += one - root_half;
-    const float e = (float)((int32_t)(bits >> 23) - 127);
-    bits = (bits & 0x007fffff) + root_half;
-    memcpy(&m, &bits, sizeof m);
-    const float s = (m - 1.0f) / (m + 1.0f), z = s * s;
-    return e * (float)ISF_LN2 + s * (2.0f + z * (2.0f / 3 + z * (2.0f / 5 + z * (2.0f / 7))));
+ISF_INLINE int32_t isf_auto_bits(float x) {
+    int32_t bits;
+    memcpy(&bits, &x, sizeof bits);
+    return bits;
 }
 
-/* Puts x on its column's common scale: linear near the centre, logarithmic far from it. A normal
- * column comes out with a standard deviation of about 1/3. NaN stays NaN. Halving first keeps the
- * difference finite. */
-ISF_INLINE float isf_auto_squash(double x, double centre, double spread) {
-    const double z = (0.5 * x - 0.5 * centre) / spread * 0.25;
-    const float narrow = (float)z, size = fabsf(narrow), most = 1099511627776.0f; /* 2^40 */
+ISF_INLINE float isf_auto_from_bits(int32_t bits) {
+    float x;
+    memcpy(&x, &bits, sizeof x);
+    return x;
+}
+
+/* Puts up to BLOCK values on their columns' common scale, which is an asinh: linear near the centre,
+ * logarithmic far from it. A normal column comes out with a standard deviation of about 1/3. NaN
+ * stays NaN. `step` is 1 for values of one column after another, and 0 for those of one column.
+ *
+ * Up to 2^40 it goes as isf_log does, and is within 2e-7 times one more than the result. It takes
+ * several short loops, since one long chain of steps would leave the processor waiting. */
+ISF_INLINE void isf_auto_squash(const double *x, const double *centre, const double *spread,
+                                size_t step, size_t n, float *out) {
+    const int32_t one = 0x3f800000, root_half = 0x3f3504f3, most = (127 + 40) << 23;
+    double z[ISF_AUTO_BLOCK];
+    float narrow[ISF_AUTO_BLOCK], e[ISF_AUTO_BLOCK], s[ISF_AUTO_BLOCK];
+    int32_t is_far = 0;
+    for (size_t i = 0; i < n; i++) {
+        /* Halving first keeps the difference finite. */
+        z[i] = (0.5 * x[i] - 0.5 * centre[i * step]) / spread[i * step] * 0.25;
+        narrow[i] = (float)z[i];
+    }
+    for (size_t i = 0; i < n; i++) {
+        int32_t bits = isf_auto_bits(narrow[i]) & INT32_MAX;
+        const float size = isf_auto_from_bits(bits < most ? bits : most);
+        is_far |= -(fabsf(narrow[i]) >= isf_auto_from_bits(most));
+        bits = isf_auto_bits(size + sqrtf(size * size + 1.0f)) + (one - root_half);
+        e[i] = (float)((bits >> 23) - 127) * (float)ISF_LN2;
+        s[i] = isf_auto_from_bits((bits & 0x007fffff) + root_half);
+    }
+    for (size_t i = 0; i < n; i++) s[i] = (s[i] - 1.0f) / (s[i] + 1.0f);
+    for (size_t i = 0; i < n; i++) {
+        const float t = s[i] * s[i], sum = 2.0f + t * (2.0f / 3 + t * (2.0f / 5 + t * (2.0f / 7)));
+        out[i] = copysignf(e[i] + s[i] * sum, narrow[i]) + (narrow[i] == narrow[i] ? 0.0f : NAN);
+    }
     /* Further out, up to infinity, a double's upper bits stand in for its logarithm. */
-    const int32_t beyond = (int32_t)(isf_bits(z) >> 32 & 0x7fffffff) - ((1023 + 40) << 20);
-    const float rest = (float)(beyond > 0 ? beyond : 0) * (float)(ISF_LN2 / (1 << 20));
-    return copysignf(isf_auto_asinh(size < most ? size : most) + rest, narrow) +
-           (narrow == narrow ? 0.0f : NAN);
+    for (size_t i = 0; is_far && i < n; i++) {
+        const int32_t beyond = (int32_t)(isf_bits(z[i]) >> 32 & INT32_MAX) - ((1023 + 40) << 20);
+        if (beyond > 0) out[i] += copysignf((float)beyond * (float)(ISF_LN2 / (1 << 20)), out[i]);
+    }
+}
+
+/* Squashes a row of d values. */
+ISF_INLINE void isf_auto_squash_row(const double *row, const double *centre, const double *spread,
+                                    size_t d, float *out) {
+    for (size_t j = 0; j < d; j += ISF_AUTO_BLOCK) {
+        const size_t n = d - j < ISF_AUTO_BLOCK ? d - j : (size_t)ISF_AUTO_BLOCK;
+        isf_auto_squash(row + j, centre + j, spread + j, 1, n, out + j);
+    }
 }
 
 /* A squashed value, with a blank moved to the centre. */
 ISF_INLINE float isf_auto_filled(float value) { return value == value ? value : 0.0f; }
 
-/* The nearest grid point to a squashed value. */
-ISF_INLINE int16_t isf_auto_on_grid(float value) {
-    const float edge = (float)ISF_AUTO_GRID_EDGE;
-    float steps = isf_auto_filled(value) * (float)ISF_AUTO_GRID;
-    steps = steps > -edge ? steps : -edge;
-    steps = steps < edge ? steps : edge;
-    return (int16_t)((int32_t)(steps + (edge + 0.5f)) - ISF_AUTO_GRID_EDGE);
+/* A squashed value as a whole number from 0 to 2 * edge, with so many `steps` to 1. */
+ISF_INLINE int32_t isf_auto_rounded(float value, float steps, int32_t edge) {
+    /* A mask compiles to less here than isf_auto_filled does. */
+    const float filled = isf_auto_from_bits(isf_auto_bits(value) & -(int32_t)(value == value));
+    int32_t whole = (int32_t)(filled * steps + ((float)edge + 0.5f));
+    whole = whole > 0 ? whole : 0;
+    return whole < 2 * edge ? whole : 2 * edge;
 }
 
-/* Writes a row's squashed values, and their grid points. */
+ISF_INLINE uint8_t isf_auto_level(float value) {
+    return (uint8_t)isf_auto_rounded(value, ISF_AUTO_GRID / ISF_AUTO_LEVEL, ISF_AUTO_MIDDLE);
+}
+
+/* Writes a row's squashed values, and their levels. */
 ISF_INLINE void isf_auto_prepare(const isf_auto *model, const double *row, float *values,
-                                 int16_t *grid) {
+                                 uint8_t *levels) {
     const size_t d = model->n_features;
-    for (size_t j = 0; j < d; j++)
-        values[j] = isf_auto_squash(row[j], model->centre[j], model->spread[j]);
-    for (size_t j = 0; j < d; j++) grid[j] = isf_auto_on_grid(values[j]);
+    isf_auto_squash_row(row, model->centre, model->spread, d, values);
+    for (size_t j = 0; j < d; j++) levels[j] = isf_auto_level(values[j]);
+}
+
+/* Writes the nearest grid points to row 0 that the model uses. */
+ISF_INLINE void isf_auto_on_grid(const isf_auto *model, const float *values, size_t n,
+                                 int16_t *grid) {
+    const int32_t step = model->step[0], edge = step == 1 ? ISF_AUTO_GRID_EDGE : ISF_AUTO_MIDDLE;
+    const float steps = (float)(ISF_AUTO_GRID / step);
+    for (size_t j = 0; j < model->n_features; j++)
+        grid[j] = (int16_t)((isf_auto_rounded(values[j * n], steps, edge) - edge) * step);
 }
 
 /* The casts let a compiler keep to 16-bit lanes. */
 ISF_INLINE uint16_t isf_auto_gap(int16_t a, int16_t b) { return (uint16_t)abs((int16_t)(a - b)); }
 
-/* Writes the L1 distance, in grid steps, from a row to each anchor: (SET_SIZE, SETS). */
-ISF_INLINE void isf_auto_distances(const int16_t *anchors, size_t d, const int16_t *grid,
-                                   uint32_t *out) {
+/* Writes the L1 distance, in grid steps, from a row to each anchor: (SET_SIZE, n_sets). */
+ISF_INLINE void isf_auto_distances(const isf_auto *model, const int16_t *grid, uint32_t *out) {
+    const size_t d = model->n_features, n_anchors = model->n_sets * ISF_AUTO_SET_SIZE;
     enum { TILE = 128 }; /* a tile's sums stay in registers */
     for (size_t first = 0; first < d; first += ISF_AUTO_RUN) {
         const size_t last = first + ISF_AUTO_RUN < d ? first + ISF_AUTO_RUN : d;
-        for (size_t tile = 0; tile < ISF_AUTO_ANCHORS; tile += TILE) {
-            const int16_t *column = anchors + first * ISF_AUTO_ANCHORS + tile;
+        for (size_t tile = 0; tile < n_anchors; tile += TILE) {
+            const int16_t *column = model->anchors + first * n_anchors + tile;
             uint16_t sums[TILE];
             for (size_t k = 0; k < TILE; k++) sums[k] = isf_auto_gap(grid[first], column[k]);
             for (size_t j = first + 1; j < last; j++) {
-                column += ISF_AUTO_ANCHORS;
+                column += n_anchors;
                 for (size_t k = 0; k < TILE; k++) sums[k] += isf_auto_gap(grid[j], column[k]);
             }
             if (first == 0)
@@ -124,23 +176,63 @@ ISF_INLINE void isf_auto_distances(const int16_t *anchors, size_t d, const int16
 }
 
 /* The sum over the sets of the least distance in each. */
-ISF_INLINE uint64_t isf_auto_sum_of_nearest(const uint32_t *distances) {
+ISF_INLINE double isf_auto_sum_of_nearest(const isf_auto *model, const uint32_t *distances) {
+    enum { N = ISF_AUTO_MOST_SETS / 4 };
     uint64_t sum = 0;
-    for (int set = 0; set < ISF_AUTO_SETS; set++) {
-        uint32_t least = distances[set];
-        for (int k = 1; k < ISF_AUTO_SET_SIZE; k++) {
-            const uint32_t distance = distances[k * ISF_AUTO_SETS + set];
-            least = distance < least ? distance : least;
+    for (size_t first = 0; first < model->n_sets; first += N) {
+        uint32_t least[N];
+        memcpy(least, distances + first, sizeof least);
+        for (size_t k = 1; k < ISF_AUTO_SET_SIZE; k++) {
+            const uint32_t *next = distances + k * model->n_sets + first;
+            ISF_AUTO_ONE_TURN;
+            for (size_t s = 0; s < N; s++) least[s] = next[s] < least[s] ? next[s] : least[s];
         }
-        sum += least;
+        for (size_t s = 0; s < N; s++) sum += least[s];
     }
-    return sum;
+    return (double)sum;
 }
 
-/* The points for a sum of nearest distances, negative for a row nearer than is usual. */
-ISF_INLINE double isf_auto_distance_points(const isf_auto *model, double nearest) {
-    const double distance = nearest / (double)(ISF_AUTO_SETS * ISF_AUTO_GRID);
-    return (distance - model->calibration[0]) * model->calibration[1];
+/* Writes the number of the cell of one fern that each row is in. The first cut is its top bit. */
+ISF_INLINE void isf_auto_cells(const isf_auto *model, size_t fern, const uint8_t *levels, size_t n,
+                               uint8_t *out) {
+    const uint8_t *columns[ISF_AUTO_CUTS];
+    uint8_t cuts[ISF_AUTO_CUTS];
+    for (int k = 0; k < ISF_AUTO_CUTS; k++) {
+        columns[k] = levels + model->fern_columns[fern * ISF_AUTO_CUTS + k] * n;
+        cuts[k] = model->fern_cuts[fern * ISF_AUTO_CUTS + k];
+    }
+    for (size_t r = 0; r < n; r++) {
+        uint8_t cell = 0;
+        for (int k = 0; k < ISF_AUTO_CUTS; k++)
+            cell = (uint8_t)(cell + cell + (columns[k][r] > cuts[k]));
+        out[r] = cell;
+    }
+}
+
+/* Writes each row's sum of the rarities of its cells. n_ferns is a multiple of 8. */
+ISF_INLINE void isf_auto_rarities(const isf_auto *model, const uint8_t *levels, size_t n,
+                                  int32_t *out) {
+    for (size_t r = 0; r < n; r++) out[r] = 0;
+    for (size_t first = 0; first < model->n_ferns; first += 8) {
+        const uint8_t *rarities = model->fern_rarities + first * ISF_AUTO_CELLS;
+        uint8_t cells[8][ISF_AUTO_BLOCK];
+        for (size_t k = 0; k < 8; k++) isf_auto_cells(model, first + k, levels, n, cells[k]);
+        for (size_t r = 0; r < n; r++) {
+            int32_t sum = out[r];
+            ISF_AUTO_ONE_TURN;
+            for (size_t k = 0; k < 8; k++) sum += (rarities + k * ISF_AUTO_CELLS)[cells[k][r]];
+            out[r] = sum;
+        }
+    }
+}
+
+/* The points for being in rare cells, raised most of the way to those for being far from the
+ * anchors if that is more. They are negative for less than is usual. */
+ISF_INLINE double isf_auto_isolation_points(const isf_auto *model, double nearest, int32_t rarity) {
+    const double distance = nearest / (double)(model->n_sets * ISF_AUTO_GRID), *s = model->scales;
+    const double far = (distance - s[0]) * s[1], rare = (rarity - s[2]) * s[3];
+    const double both = rare + 0.8 * (far > rare ? far - rare : 0.0);
+    return model->n_ferns ? both : far;
 }
 
 /* x if it is positive, else 0, also for NaN. */
@@ -156,20 +248,29 @@ ISF_INLINE float isf_auto_cell_points(const isf_auto *model, size_t j, float val
 }
 
 /* The square of how far relation j is from holding in row 0; 0 if any of its values is blank. */
-ISF_INLINE float isf_auto_misfit(const isf_auto *model, size_t j, const float *values, size_t n) {
+ISF_INLINE float isf_auto_misfit(const isf_auto *model, size_t j, int n_terms, const float *values,
+                                 size_t n) {
     const int32_t *terms = model->terms + j * ISF_AUTO_TERMS;
     const float *weights = model->weights + j * ISF_AUTO_TERMS;
     float sum = weights[0] * values[terms[0] * n];
-    for (int t = 1; t < ISF_AUTO_TERMS; t++) sum += weights[t] * values[terms[t] * n];
+    for (int t = 1; t < n_terms; t++) sum += weights[t] * values[terms[t] * n];
     const float miss = isf_auto_positive(model->tolerances[j] - sum) +
                        isf_auto_positive(sum - model->tolerances[model->n_features + j]);
     return miss * miss;
 }
 
+/* Whether the terms of relation j after its first can be skipped, changing nothing. */
+ISF_INLINE int isf_auto_is_alone(const isf_auto *model, size_t j) {
+    const size_t first = j * ISF_AUTO_TERMS;
+    for (size_t t = first + 1; t < first + ISF_AUTO_TERMS; t++)
+        if (model->weights[t] != 0.0f || model->terms[t] != model->terms[first]) return 0;
+    return 1;
+}
+
 /* The points for the sum of a row's misfits: they rise quickly at first, then steadily. */
 ISF_INLINE double isf_auto_misfit_points(const isf_auto *model, double misfit) {
     const double miss = sqrt(misfit);
-    return model->calibration[2] * (isf_log(1.0 + miss) + 0.2 * miss);
+    return model->scales[4] * (isf_log(1.0 + miss) + 0.2 * miss);
 }
 
 /* Writes, for each row, the first tight group that holds it, or -1. */
@@ -204,26 +305,27 @@ ISF_INLINE double isf_auto_member_score(const isf_auto *model, int group, double
     return bounded + 1e-4 * (score - bounded); /* so that members keep their order */
 }
 
-/* Writes each row's score, from its squashed values and its sum of nearest distances. */
-ISF_INLINE void isf_auto_combine(const isf_auto *model, const float *values, const double *nearest,
-                                 size_t n, double *out) {
+/* Writes each row's score, from its squashed values and its points for isolation. */
+ISF_INLINE void isf_auto_combine(const isf_auto *model, const float *values,
+                                 const double *isolation, size_t n, double *out) {
     float cells[ISF_AUTO_BLOCK], misfit[ISF_AUTO_BLOCK];
     double points[ISF_AUTO_BLOCK];
     int groups[ISF_AUTO_BLOCK];
     for (size_t r = 0; r < n; r++) cells[r] = misfit[r] = 0.0f;
     for (size_t j = 0; j < model->n_features; j++) {
         ISF_AUTO_ONE_TURN;
-        for (size_t r = 0; r < n; r++) {
-            cells[r] += isf_auto_cell_points(model, j, values[j * n + r]);
-            misfit[r] += isf_auto_misfit(model, j, values + r, n);
-        }
+        for (size_t r = 0; r < n; r++) cells[r] += isf_auto_cell_points(model, j, values[j * n + r]);
+        if (n > 1 && isf_auto_is_alone(model, j))
+            for (size_t r = 0; r < n; r++) misfit[r] += isf_auto_misfit(model, j, 1, values + r, n);
+        else
+            for (size_t r = 0; r < n; r++)
+                misfit[r] += isf_auto_misfit(model, j, ISF_AUTO_TERMS, values + r, n);
     }
     for (size_t r = 0; r < n; r++) {
         const double faults = (double)cells[r] + isf_auto_misfit_points(model, (double)misfit[r]);
-        const double distance = isf_auto_distance_points(model, nearest[r]);
         /* Being very ordinary in most columns does not make up for a fault in the others. */
-        const double discount = distance < 0.0 ? 1.0 + faults * faults : 1.0;
-        points[r] = faults + distance / discount;
+        const double discount = isolation[r] < 0.0 ? 1.0 + faults * faults : 1.0;
+        points[r] = faults + isolation[r] / discount;
     }
     for (size_t r = 0; r < n; r++) out[r] = isf_auto_compress(points[r]);
     if (model->n_groups == 0) return;
@@ -232,16 +334,25 @@ ISF_INLINE void isf_auto_combine(const isf_auto *model, const float *values, con
         if (groups[r] >= 0) out[r] = isf_auto_member_score(model, groups[r], out[r], cells[r]);
 }
 
-/* The anomaly score of `row`: higher is stranger. `values` and `grid` are room to work in, for
- * n_features numbers each. */
+/* A prepared row's points for isolation. It also writes the row's `grid` and `distances`. */
+ISF_INLINE double isf_auto_isolation(const isf_auto *model, const float *values,
+                                     const uint8_t *levels, int16_t *grid, uint32_t *distances) {
+    int32_t rarity;
+    isf_auto_on_grid(model, values, 1, grid);
+    isf_auto_distances(model, grid, distances);
+    isf_auto_rarities(model, levels, 1, &rarity);
+    return isf_auto_isolation_points(model, isf_auto_sum_of_nearest(model, distances), rarity);
+}
+
+/* The anomaly score of `row`: higher is stranger. `values`, `grid` and `levels` are room to work
+ * in, for n_features numbers each. */
 ISF_INLINE double isf_auto_score(const isf_auto *model, const double *row, float *values,
-                                 int16_t *grid) {
-    uint32_t distances[ISF_AUTO_ANCHORS];
+                                 int16_t *grid, uint8_t *levels) {
+    uint32_t distances[ISF_AUTO_MOST_ANCHORS];
     double score;
-    isf_auto_prepare(model, row, values, grid);
-    isf_auto_distances(model->anchors, model->n_features, grid, distances);
-    const double nearest = (double)isf_auto_sum_of_nearest(distances);
-    isf_auto_combine(model, values, &nearest, 1, &score);
+    isf_auto_prepare(model, row, values, levels);
+    const double isolation = isf_auto_isolation(model, values, levels, grid, distances);
+    isf_auto_combine(model, values, &isolation, 1, &score);
     return score;
 }
 

@@ -15,18 +15,19 @@ ISF_INLINE void isf_auto_share_out(double *shares, size_t d, double total) {
 /* Writes the square of each column's part in the distance to the nearest anchors. */
 ISF_INLINE void isf_auto_blame_distance(const isf_auto *model, const int16_t *grid,
                                         const uint32_t *distances, double *out) {
-    uint32_t nearest[ISF_AUTO_SETS], least[ISF_AUTO_SETS];
-    for (uint32_t set = 0; set < ISF_AUTO_SETS; set++) nearest[set] = set, least[set] = UINT32_MAX;
-    for (uint32_t first = 0; first < ISF_AUTO_ANCHORS; first += ISF_AUTO_SETS)
-        for (uint32_t set = 0; set < ISF_AUTO_SETS; set++) {
+    const uint32_t n_sets = (uint32_t)model->n_sets, n_anchors = n_sets * ISF_AUTO_SET_SIZE;
+    uint32_t nearest[ISF_AUTO_MOST_SETS], least[ISF_AUTO_MOST_SETS];
+    for (uint32_t set = 0; set < n_sets; set++) nearest[set] = set, least[set] = UINT32_MAX;
+    for (uint32_t first = 0; first < n_anchors; first += n_sets)
+        for (uint32_t set = 0; set < n_sets; set++) {
             const uint32_t distance = (distances + first)[set];
             nearest[set] = distance < least[set] ? first + set : nearest[set];
             least[set] = distance < least[set] ? distance : least[set];
         }
     for (size_t j = 0; j < model->n_features; j++) {
-        const int16_t *anchors = model->anchors + j * ISF_AUTO_ANCHORS;
+        const int16_t *anchors = model->anchors + j * n_anchors;
         int gap = 0;
-        for (int set = 0; set < ISF_AUTO_SETS; set++)
+        for (uint32_t set = 0; set < n_sets; set++)
             gap += isf_auto_gap(grid[j], anchors[nearest[set]]);
         out[j] = (double)gap * gap;
     }
@@ -38,7 +39,7 @@ ISF_INLINE double isf_auto_blame_misfit(const isf_auto *model, const float *valu
     double total = 0.0, shares[ISF_AUTO_TERMS];
     memset(out, 0, model->n_features * sizeof *out);
     for (size_t j = 0; j < model->n_features; j++) {
-        const float misfit = isf_auto_misfit(model, j, values, 1);
+        const float misfit = isf_auto_misfit(model, j, ISF_AUTO_TERMS, values, 1);
         if (misfit == 0.0f) continue;
         const int32_t *terms = model->terms + j * ISF_AUTO_TERMS;
         const float *weights = model->weights + j * ISF_AUTO_TERMS;
@@ -52,15 +53,13 @@ ISF_INLINE double isf_auto_blame_misfit(const isf_auto *model, const float *valu
 }
 
 /* Shares a prepared row's score, if it is positive, among the columns. `spare` holds d numbers. */
-ISF_INLINE void isf_auto_explain(const isf_auto *model, const float *values, const int16_t *grid,
-                                 double *spare, double *out) {
+ISF_INLINE void isf_auto_explain(const isf_auto *model, const float *values, const uint8_t *levels,
+                                 int16_t *grid, double *spare, double *out) {
     const size_t d = model->n_features;
-    uint32_t distances[ISF_AUTO_ANCHORS];
-    isf_auto_distances(model->anchors, d, grid, distances);
-    const double nearest = (double)isf_auto_sum_of_nearest(distances);
-    const double distance = isf_auto_distance_points(model, nearest);
+    uint32_t distances[ISF_AUTO_MOST_ANCHORS];
+    const double isolation = isf_auto_isolation(model, values, levels, grid, distances);
     double score;
-    isf_auto_combine(model, values, &nearest, 1, &score);
+    isf_auto_combine(model, values, &isolation, 1, &score);
     if (score <= 0.0) {
         memset(out, 0, d * sizeof *out);
         return;
@@ -68,7 +67,7 @@ ISF_INLINE void isf_auto_explain(const isf_auto *model, const float *values, con
 
     isf_auto_blame_distance(model, grid, distances, out);
     /* Never quite 0: a group can lift a row that earned no points, and distance says why. */
-    isf_auto_share_out(out, d, distance > 1e-9 ? distance : 1e-9);
+    isf_auto_share_out(out, d, isolation > 1e-9 ? isolation : 1e-9);
     const double misfit = isf_auto_blame_misfit(model, values, spare);
     isf_auto_share_out(spare, d, isf_auto_misfit_points(model, misfit));
     for (size_t j = 0; j < d; j++) out[j] += spare[j] + isf_auto_cell_points(model, j, values[j]);
