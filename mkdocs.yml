@@ -3,7 +3,6 @@ site_description: Find the strange rows in your data, and why.
 exclude_docs: "*.py"
 validation:
   anchors: warn
-  omitted_files: warn
 
 nav:
   - Getting started: index.md
@@ -31,7 +30,6 @@ nav:
   - API reference: reference.md
 
 theme:
-  name: material
   font: false
   features: [content.code.copy, navigation.sections]
 

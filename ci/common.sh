@@ -19,12 +19,13 @@ if command -v ccache >/dev/null; then
     export CC=${CC:-ccache gcc} CCACHE_NOHASHDIR=1
 fi
 
-# need COMMAND PACKAGE: installs the Debian package if the command is missing.
-need() {
-    command -v "$1" >/dev/null && return
+apt_install() {
     apt-get update -qq
-    DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends "$2" >/dev/null
+    DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends "$@" >/dev/null
 }
+
+# need COMMAND PACKAGE: installs the Debian package if the command is missing.
+need() { command -v "$1" >/dev/null || apt_install "$2"; }
 
 # conda_env NAME PACKAGE...: installs the packages from conda-forge in $tools/NAME.
 conda_env() {

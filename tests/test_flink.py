@@ -1,8 +1,11 @@
 """Runs the Flink example on a local cluster. ci/flink.sh makes the environment that it needs."""
 
 import json
+import os
 import subprocess
 import sys
+import time
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -14,9 +17,7 @@ import isoforest
 
 pytestmark = pytest.mark.engine
 
-JOB = Path(__file__).parents[1] / "examples" / "flink_windows.py"
-# Some of Flink's listeners ignore its bind settings, so it gets a network with only a loopback.
-OFFLINE = ["unshare", "--net", "--map-root-user", "sh", "-c", 'ip link set lo up && exec "$@"', "-"]
+ROOT = Path(__file__).parents[1]
 UNREADABLE = ["not JSON", '{"user": "u1", "at": "soon"}', "[1]"]
 
 
@@ -44,6 +45,34 @@ def lines_in(folder):
     return [line for part in folder.rglob("part-*") for line in part.read_text().splitlines()]
 
 
+def run_job(folder):
+    """Return what the job prints, and the addresses that it listened on."""
+    import psutil
+
+    shim = folder / "loopback.so"
+    subprocess.run(["cc", "-shared", "-fPIC", "-o", shim, ROOT / "ci" / "loopback.c"], check=True)
+    python = os.environ.get("FLINK_PYTHON", sys.executable)
+    command = [python, ROOT / "examples" / "flink_windows.py", "events.jsonl", "model", "out"]
+    # The job's Python must not find this one's packages.
+    environment = {k: v for k, v in os.environ.items() if k != "PYTHONPATH"}
+    addresses, deadline = set(), time.monotonic() + 600
+    with (folder / "printed").open("w") as out:
+        job = psutil.Popen(command, cwd=folder, stdout=out, env=environment | {"LD_PRELOAD": shim})
+    try:
+        while job.poll() is None and time.monotonic() < deadline:
+            with suppress(psutil.Error):
+                for process in job, *job.children(recursive=True):
+                    sockets = process.net_connections()
+                    addresses |= {c.laddr.ip for c in sockets if c.status == "LISTEN"}
+            time.sleep(0.3)
+        assert job.poll() == 0
+    finally:
+        with suppress(psutil.Error):
+            for process in *job.children(recursive=True), job:
+                process.kill()
+    return (folder / "printed").read_text(), addresses
+
+
 def test_flink_gives_the_same_windows_and_scores(rng, tmp_path):
     model = isoforest.detect(windows(requests(rng)), ignore=["user", "window"]).model
     model.save(tmp_path / "model")
@@ -51,9 +80,9 @@ def test_flink_gives_the_same_windows_and_scores(rng, tmp_path):
     text = log.to_json(orient="records", lines=True, date_format="iso", date_unit="us")
     (tmp_path / "events.jsonl").write_text("\n".join([*UNREADABLE, "", text]))
 
-    command = [*OFFLINE, sys.executable, JOB, "events.jsonl", "model", "out"]
-    summary = subprocess.check_output(command, cwd=tmp_path, text=True, timeout=600)
+    summary, addresses = run_job(tmp_path)
 
+    assert {address.removeprefix("::ffff:") for address in addresses} - {"::1"} == {"127.0.0.1"}
     found = pd.DataFrame(map(json.loads, lines_in(tmp_path / "out" / "windows")))
     found = found.sort_values(["window", "user"], ignore_index=True)
     expected = windows(log)
