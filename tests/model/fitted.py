@@ -67,12 +67,13 @@ _FORESTS = {
 _OTHERS = {
     "auto": lambda X: AutoDetector(random_state=0).fit(X),
     "auto named": lambda X: AutoDetector(random_state=0).fit(pd.DataFrame(X[40:], columns=NAMES)),
+    "auto learned": lambda X: AutoDetector(random_state=0).fit(X).learn(X[38:44], [0, 1] * 3),
     "stream": lambda X: StreamingDetector(n_estimators=7, window_size=48, random_state=0).fit(X),
     "table auto": lambda X: isoforest.detect(orders()).model,
     "table forest": lambda X: isoforest.detect(orders(), method="forest").model,
 }
 FORESTS = list(_FORESTS)
-ESTIMATORS = [*FORESTS, "auto", "auto named", "stream"]
+ESTIMATORS = [*FORESTS, "auto", "auto named", "auto learned", "stream"]
 TABLES = ["table auto", "table forest"]
 
 

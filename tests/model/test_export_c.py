@@ -21,7 +21,16 @@ COMPILERS = {
     "c++11": ["c++", "-std=c++11", "-x", "c++"],
     "c++20": ["c++", "-std=c++20", "-x", "c++"],
 }
-MODELS = ["plain", "oblique", "one row", "converted", "stream", "auto", "auto named"]
+MODELS = [
+    "plain",
+    "oblique",
+    "one row",
+    "converted",
+    "stream",
+    "auto",
+    "auto named",
+    "auto learned",
+]
 
 
 def build_and_run(folder, compiler, names, body, stdin=b""):

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -10,10 +10,16 @@ from numpy.typing import ArrayLike, NDArray
 from isoforest._matrix import Matrix
 from isoforest._native import _auto
 from isoforest._threads import run_chunks
+from isoforest.model.calibration import GROSS, Calibration
+
+if TYPE_CHECKING:
+    from isoforest.model.correction import Correction
 
 CHUNK_CELLS = 400_000  # a few milliseconds of work
 CACHE_LINE = 64
-MOST_FEATURES = 2**20
+MOST_FEATURES, MOST_FERNS = 2**20, 256
+STAND_INS, STAND_IN_CELLS = 1024, 2**22  # made-up rows, on which verdicts' trees are grown
+ODD_CELLS = 0.01  # the share of their cells that are blank, and that lie toward each limit
 SET_COUNTS = _auto.MOST_SETS, _auto.MOST_SETS // 2, _auto.MOST_SETS // 4
 
 
@@ -43,19 +49,27 @@ def layout(
 
 
 class AutoModel:
-    """Scores and explains rows of float32 or float64 values, in any layout."""
+    """Scores and explains rows of float32 or float64 values, in any layout.
 
-    def __init__(self, arrays: Mapping[str, Any]) -> None:
+    Attributes
+    ----------
+    arrays : dict of read-only arrays
+        What was fitted without labels.
+    verdicts : Correction or None
+        What verdicts add to the score.
+    """
+
+    def __init__(self, arrays: Mapping[str, Any], verdicts: "Correction | None" = None) -> None:
         self.n_features = np.size(arrays.get("centre", ()))
         if not 1 <= self.n_features <= MOST_FEATURES:
             raise ValueError(f"the model must have 1 to {MOST_FEATURES:,} features")
         n_sets = np.size(arrays.get("anchors", ())) // (self.n_features * _auto.SET_SIZE)
         n_ferns = np.size(arrays.get("fern_cuts", ())) // _auto.CUTS
-        if n_sets not in SET_COUNTS or n_ferns not in range(0, 257, 8):
+        if n_sets not in SET_COUNTS or n_ferns not in range(0, MOST_FERNS + 1, 8):
             raise ValueError("the model has a number of anchors or of ferns that it may not")
         self.n_groups = np.size(arrays.get("group_scores", ())) // 2
         self.sizes = self.n_features, n_sets, n_ferns, self.n_groups
-        self._arrays = arrays = {
+        self.arrays = arrays = {
             name: _checked_copy(name, arrays.get(name), dtype, shape)
             for name, (dtype, shape) in layout(*self.sizes).items()
         }
@@ -65,22 +79,64 @@ class AutoModel:
         if arrays["spread"].min() <= 0:
             raise ValueError("the model's spread must be positive")
         self._kernel = _auto.Kernel(arrays, _anchor_levels(arrays["anchors"], arrays["step"][0]))
+        self.verdicts = verdicts or None
+        if verdicts:
+            if verdicts.forest.n_features != self.n_features:
+                raise ValueError("the model's verdicts are about other features")
+            verdicts.score_one(arrays["centre"])  # lays its trees out, so that no request waits
 
     def score(self, X: Any, n_jobs: int | None = None) -> NDArray[np.float64]:
         """Return each row's anomaly score."""
-        return self._run(X, _auto.SCORE, n_jobs)
+        scores = self._run(X, _auto.SCORE, n_jobs)
+        if self.verdicts is not None:
+            scores += self.verdicts.score(X, n_jobs)
+        return scores
 
     def score_one(self, row: ArrayLike) -> float:
         """Return the anomaly score of one row."""
-        return self._kernel.score_one(row)
+        if self.verdicts is None:
+            return self._kernel.score_one(row)
+        return self._kernel.score_one(row) + self.verdicts.score_one(row)
 
     def explain(self, X: Any, n_jobs: int | None = None) -> NDArray[np.float64]:
         """Return each feature's share of each row's score, or zeros where that is negative."""
-        return self._run(X, _auto.EXPLAIN, n_jobs)
+        shares = self._run(X, _auto.EXPLAIN, n_jobs)
+        if self.verdicts is None:
+            return shares
+        # Never quite 0: verdicts can lift a row through no feature in particular.
+        shares = np.maximum(shares + self.verdicts.explain(X, n_jobs), 1e-9)
+        shares *= (self.score(X, n_jobs).clip(0) / shares.sum(axis=1))[:, None]
+        return shares
 
     def explain_one(self, row: ArrayLike) -> NDArray[np.float64]:
         """Return `explain` of one row."""
-        return self._kernel.explain_one(row)
+        if self.verdicts is None:
+            return self._kernel.explain_one(row)
+        return self.explain(np.asarray(row, np.float64)[None])[0]
+
+    def learned(
+        self, X: Any, real: ArrayLike, threshold: float, scores: ArrayLike | None = None
+    ) -> tuple[Self, float]:
+        """Return a model that heeds these verdicts and no earlier ones, and its threshold.
+
+        `threshold` is the one from before any verdicts. So are `scores`, which a caller gives if it
+        adds something of its own to the rows' scores.
+        """
+        from isoforest.model.correction import Correction, checked_verdicts
+
+        if not len(checked_verdicts(real, X.shape[0])):
+            return type(self)(self.arrays), threshold
+        prior = self._run(X, _auto.SCORE, None)
+        if scores is not None:
+            prior[:] = scores
+        scale = Calibration.fit([0, 0, GROSS])  # which every model's scores share
+        blank = Correction.grow(self._stand_ins(), 0)
+        verdicts, threshold = blank.learn(X, real, prior, scale, threshold)
+        return type(self)(self.arrays, verdicts), threshold
+
+    def correction(self, X: Any, n_jobs: int | None = None) -> NDArray[np.float64]:
+        """Return how much verdicts raised each row's score, or lowered it if negative."""
+        return np.zeros(X.shape[0]) if self.verdicts is None else self.verdicts.score(X, n_jobs)
 
     def group_of(self, X: Any, n_jobs: int | None = None) -> NDArray[np.intp]:
         """Return the number of the tight group that holds each row, or -1."""
@@ -91,18 +147,35 @@ class AutoModel:
         return self._run(X, _auto.ISOLATION, None)
 
     def to_state(self) -> dict[str, Any]:
-        """Return the model's arrays, which are read-only."""
-        return dict(self._arrays)
+        """Return the model's arrays, which are read-only, and any verdicts."""
+        return self.arrays | ({"verdicts": self.verdicts.to_state()} if self.verdicts else {})
 
     @classmethod
     def from_state(cls, state: Any) -> Self:
         """Rebuild a model from `to_state`, raising ValueError if the state is damaged."""
         if not isinstance(state, Mapping):
             raise ValueError("the model must be a mapping of names to arrays")
-        return cls(state)
+        if "verdicts" not in state:
+            return cls(state)
+        from isoforest.model.correction import Correction
+
+        return cls(state, Correction.from_state(state["verdicts"]))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.to_state(),)
+        return self.from_state, (self.to_state(),)
+
+    def _stand_ins(self) -> NDArray[np.float64]:
+        """Make up rows like the fitted ones, of which none is kept: anchors, pulled outward."""
+        rng, (low, high) = np.random.default_rng(0), self.arrays["limits"]
+        anchors = self.arrays["anchors"].reshape(self.n_features, -1)
+        n_rows = min(STAND_INS, STAND_IN_CELLS // self.n_features)
+        values = anchors[:, rng.integers(anchors.shape[1], size=n_rows)].T / _auto.GRID
+        pull, chance = rng.random((2, *values.shape))
+        odd = [chance < k * ODD_CELLS for k in (1, 2, 3)]
+        pulled = np.clip(values * (1 + 2 * pull * pull * pull), low, high)
+        values = np.select(odd, [np.nan, pull * low, pull * high], pulled)
+        with np.errstate(over="ignore"):  # rounded, so as not to depend on the platform
+            return self.arrays["centre"] + 8 * np.sinh(values).round(6) * self.arrays["spread"]
 
     def _run(self, X: Any, task: int, n_jobs: int | None) -> NDArray[np.float64]:
         matrix = Matrix(X)

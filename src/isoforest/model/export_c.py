@@ -182,9 +182,14 @@ def _forest_kernel(forest: Forest) -> _Kernel:
 
 def _auto_kernel(model: AutoModel) -> _Kernel:
     fields = dict(zip(("n_features", "n_sets", "n_ferns", "n_groups"), model.sizes, strict=True))
-    fields |= model.to_state()
+    fields |= model.arrays
     work = {"values": np.float32, "grid": np.int16, "levels": np.uint8}
-    return _Kernel("auto", fields, {key: np.empty(model.n_features, work[key]) for key in work})
+    plain = _Kernel("auto", fields, {key: np.empty(model.n_features, work[key]) for key in work})
+    if model.verdicts is None:
+        return plain
+    trees = _forest_kernel(model.verdicts.forest)
+    parts = {"plain": plain.fields, "trees": trees.fields, "scale": model.verdicts.scale}
+    return _Kernel("auto_learned", parts, plain.work | trees.work)
 
 
 def _with_includes(header: str, seen: set[str]) -> str:
@@ -201,7 +206,7 @@ def _initializers(fields: dict[str, Any], prefix: str, tables: list[str]) -> lis
     values = []
     for field, value in fields.items():
         if isinstance(value, dict):
-            values.append("{" + ", ".join(_initializers(value, prefix, tables)) + "}")
+            values.append("{" + ", ".join(_initializers(value, f"{prefix}_{field}", tables)) + "}")
         elif not isinstance(value, np.ndarray):
             values.append(_number(value))
         elif value.size:

@@ -1,13 +1,15 @@
 """The scikit-learn face of AutoDetector."""
 
 import warnings
+from math import isfinite
 from numbers import Integral
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from scipy.sparse import issparse
 from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted
 
 from isoforest._matrix import as_csr
 from isoforest.base import CONTAMINATION
@@ -21,7 +23,7 @@ MOST_SPARSE_FEATURES = 2**16  # since the sample and the model are dense
 class AutoDetector(Savable):
     """The recommended detector: it needs no labels, no scaling and no tuning.
 
-    A row's score grows with its distance from ordinary rows, with each value that lies far
+    A row's score grows with how isolated it is from ordinary rows, with each value that lies far
     beyond its column's range or is blank where blanks are rare, and with each relation between
     columns that it breaks. The median row scores about 0. It takes NaN, infinity and
     sparse matrices.
@@ -29,7 +31,8 @@ class AutoDetector(Savable):
     Parameters
     ----------
     contamination : "auto" or float, default="auto"
-        The share of training rows to flag, up to 0.5. "auto" flags those that stand out.
+        The share of training rows to flag, up to 0.5. "auto" flags those beyond the tail of the
+        ordinary scores, however few or many they are.
     n_jobs : int, optional
         Threads to score with: None is one, -1 is every core. Scores do not depend on it.
     random_state : int or RandomState, optional
@@ -44,6 +47,8 @@ class AutoDetector(Savable):
         `size`, `share`, `rows`, `columns`, `flagged` and `contains(X)`. One that holds over 18%
         of the rows may be a legitimate minority, so by default it ranks above ordinary rows but
         is not flagged, and `fit` warns of it.
+    calibration_ : Calibration
+        How the training scores were spread, from which `p_values` follow.
     model_ : AutoModel
         All that scoring needs, as plain arrays.
 
@@ -58,6 +63,7 @@ class AutoDetector(Savable):
     (7, 3)
     """
 
+    _fitted_threshold: float  # from before the verdicts, if `model_` has any
     _takes_nan = True
     _takes_sparse = True
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
@@ -104,6 +110,31 @@ class AutoDetector(Savable):
                 )
         return self
 
+    def learn(self, X: Any, real: ArrayLike) -> Self:
+        """Heed verdicts: score rows like the real ones higher, and rows like the fine ones lower.
+
+        Give all the verdicts so far. Each call starts from what `fit` left, and keeps no row.
+        `threshold_` moves too.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame of shape (n_rows, n_features)
+            The rows that were judged, from the training data or not.
+        real : array of bool, of shape (n_rows,)
+            True for a real anomaly, and false for a row that is fine. One kind is enough.
+
+        Returns
+        -------
+        self
+        """
+        check_is_fitted(self, "threshold_")
+        X = self._checked(X) if np.size(real) or np.shape(X)[0] else np.empty((0, 0))
+        before = self._fitted_threshold if self.model_.verdicts else float(self.threshold_)
+        X = as_csr(X) if issparse(X) else X
+        self.model_, self.threshold_ = self.model_.learned(X, real, before)
+        self._fitted_threshold = before
+        return self
+
     def explain(self, X: Any) -> NDArray[np.float64]:
         """Return how much stranger each feature makes each row.
 
@@ -119,10 +150,15 @@ class AutoDetector(Savable):
         return self.model_.score(X, self.n_jobs)
 
     def _to_state(self) -> dict[str, Any]:
-        return {"groups": [group.to_state() for group in self.groups_]}
+        learned = {"fitted_threshold": self._fitted_threshold} if self.model_.verdicts else {}
+        return {"groups": [group.to_state() for group in self.groups_], **learned}
 
     def _restore(self, state: dict[str, Any]) -> None:
         self.groups_ = [Group.from_state(group, self.model_) for group in state["groups"]]
+        if self.model_.verdicts:
+            self._fitted_threshold = before = state["fitted_threshold"]
+            if type(before) is not float or not isfinite(before):
+                raise ValueError("its threshold from before the verdicts is not a finite number")
 
     def _describe_groups(self, X: Any, group_columns: list[tuple[int, ...]]) -> list[Group]:
         numbers = self.model_.group_of(X, self.n_jobs)

@@ -44,7 +44,7 @@ typedef struct {
     const int16_t *anchors;        /* (d, SET_SIZE, n_sets) ordinary places, on the grid */
     const int32_t *step;           /* (1) rows and anchors keep to each LEVEL-th step, or each 1 */
     const int32_t *fern_columns;   /* (n_ferns, CUTS) all below d */
-    const uint8_t *fern_cuts;      /* (n_ferns, CUTS) a higher level gives a 1 in the cell's number */
+    const uint8_t *fern_cuts;      /* (n_ferns, CUTS) a higher level is a 1 in the cell's number */
     const uint8_t *fern_rarities;  /* (n_ferns, CELLS) higher where fewer rows fell */
     const double *scales;          /* (5) the usual distance, and the points for each unit more;
                                     * the same for the sum of rarities; the points for misfit */
@@ -71,7 +71,7 @@ ISF_INLINE float isf_auto_from_bits(int32_t bits) {
     return x;
 }
 
-/* Puts up to BLOCK values on their columns' common scale, which is an asinh: linear near the centre,
+/* Puts up to BLOCK values on their columns' common scale, an asinh: linear near the centre,
  * logarithmic far from it. A normal column comes out with a standard deviation of about 1/3. NaN
  * stays NaN. `step` is 1 for values of one column after another, and 0 for those of one column.
  *
@@ -314,7 +314,8 @@ ISF_INLINE void isf_auto_combine(const isf_auto *model, const float *values,
     for (size_t r = 0; r < n; r++) cells[r] = misfit[r] = 0.0f;
     for (size_t j = 0; j < model->n_features; j++) {
         ISF_AUTO_ONE_TURN;
-        for (size_t r = 0; r < n; r++) cells[r] += isf_auto_cell_points(model, j, values[j * n + r]);
+        for (size_t r = 0; r < n; r++)
+            cells[r] += isf_auto_cell_points(model, j, values[j * n + r]);
         if (n > 1 && isf_auto_is_alone(model, j))
             for (size_t r = 0; r < n; r++) misfit[r] += isf_auto_misfit(model, j, 1, values + r, n);
         else
