@@ -65,6 +65,24 @@ def test_mistakes_are_named():
         detector.drop_top(COLUMN, 5)
 
 
+@pytest.mark.parametrize("library", [pd, pl])
+@pytest.mark.parametrize(
+    "second",
+    [[0.5, None, 9], [1, 2**53 - 1, 3], [True, False, True], np.float32([0.1, 0.2, 7])],
+    ids=["blank", "integer", "boolean", "float32"],
+)
+def test_a_small_frame_scores_as_its_rows_do_in_a_large_one(library, second):
+    columns = {"a": [1.5, 2.5, 70.0], "b": second}
+    small = library.DataFrame(columns)
+    large = library.concat([small] * 2000)
+    forest = IsolationForest(random_state=0).fit(large)
+    assert_array_equal(forest.anomaly_score(small), forest.anomaly_score(large)[:3])
+    with pytest.raises(ValueError, match="same order"):
+        forest.anomaly_score(small[["b", "a"]])
+    with pytest.raises(ValueError, match="convert string"):
+        forest.anomaly_score(library.DataFrame(columns | {"b": ["x", "y", "z"]}))
+
+
 def test_dates_beside_numbers_are_named():
     frame = pd.DataFrame({"amount": [1.0, 2.0], "day": pd.date_range("2024-01-01", periods=2)})
     with pytest.raises(ValueError, match="dates or durations"):

@@ -24,6 +24,7 @@ _HOMES = {
     "detect": "detection",
     "export_c": "model.export_c",
     "export_onnx": "model.export_onnx",
+    "export_sql": "model.export_sql",
     "get_include": "_config",
     "load": "loading",
     "show_config": "_config",

@@ -21,6 +21,7 @@ from isoforest.forest import IsolationForest as IsolationForest
 from isoforest.loading import load as load
 from isoforest.model.export_c import export_c as export_c
 from isoforest.model.export_onnx import export_onnx as export_onnx
+from isoforest.model.export_sql import export_sql as export_sql
 from isoforest.model.scorer import Scorer as Scorer
 from isoforest.proximity.estimator import ProximityOutliers as ProximityOutliers
 from isoforest.timeseries.windows import windows as windows

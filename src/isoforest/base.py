@@ -4,11 +4,12 @@ from collections.abc import Callable
 from numbers import Integral, Real
 from typing import Any, ClassVar
 
+import narwhals as nw
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, OutlierMixin
-from sklearn.utils import Tags, _safe_indexing, indexable
-from sklearn.utils._param_validation import Interval, RealNotInt, StrOptions
+from sklearn.utils import Tags, indexable
+from sklearn.utils._param_validation import Interval, Options, RealNotInt, StrOptions
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from isoforest.model.threshold import contamination_threshold
@@ -18,7 +19,9 @@ from isoforest.model.threshold import contamination_threshold
 __all__ = ["CONTAMINATION", "FLOATS", "Detector", "Interval", "RealNotInt", "StrOptions"]
 
 FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
-CONTAMINATION = [StrOptions({"auto"}), Interval(Real, 0, 0.5, closed="both")]
+# 0 stands apart because scikit-learn's checks want the interval to be open there.
+CONTAMINATION = [StrOptions({"auto"}), Interval(Real, 0, 0.5, closed="right"), Options(Real, {0})]
+_FEW_CELLS = 10_000  # in a frame; past this, checking it costs less than converting it
 
 
 class Detector(OutlierMixin, BaseEstimator):
@@ -131,8 +134,11 @@ class Detector(OutlierMixin, BaseEstimator):
         if not 0 <= share <= 1:
             raise ValueError(f"share must be between 0 and 1, not {share}")
         order = np.argsort(self.score_samples(X), kind="stable")
+        kept = np.sort(order[round(share * len(order)) :])
+        if nw.dependencies.is_into_dataframe(X):
+            return nw.from_native(X, eager_only=True)[kept].to_native()
         (table,) = indexable(X)  # not every sparse format can take rows
-        return _safe_indexing(table, np.sort(order[round(share * len(order)) :]))
+        return table[kept] if hasattr(table, "shape") else [table[row] for row in kept]
 
     @property
     def offset_(self) -> float:
@@ -174,6 +180,8 @@ class Detector(OutlierMixin, BaseEstimator):
                 return X
             if "threshold_" in self.__dict__ and X.shape[1] == self.n_features_in_:
                 return X
+        elif self._takes_nan and not reset and (matrix := self._small_frame(X)) is not None:
+            return matrix
         if not reset:
             check_is_fitted(self, "threshold_")
         if isinstance(X, np.ma.MaskedArray):
@@ -192,6 +200,22 @@ class Detector(OutlierMixin, BaseEstimator):
             raise ValueError(
                 "X has dates or durations beside its numbers: convert them, or use isoforest.detect"
             ) from None
+
+    def _small_frame(self, X: Any) -> NDArray[np.float64] | None:
+        """Return a small frame of the fitted columns as a matrix, or None for anything else."""
+        if not (hasattr(X, "to_numpy") and hasattr(X, "columns") and "threshold_" in self.__dict__):
+            return None
+        (n_rows, n_columns), names = X.shape, self.__dict__.get("feature_names_in_")
+        if n_columns != self.n_features_in_ or not 0 < n_rows * n_columns <= _FEW_CELLS:
+            return None
+        given = X.columns if type(X.columns) is list else X.columns.tolist()
+        if given != (list(range(n_columns)) if names is None else names.tolist()):
+            return None
+        matrix = X.to_numpy()
+        # Booleans beside numbers come as objects.
+        if matrix.dtype.kind in "biuf" or {*map(type, matrix.flat)} <= {bool, int, float}:
+            return matrix.astype(np.float64, copy=False)
+        return None
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -25,20 +25,16 @@ def X(rng):
     return rng.normal(size=(400, 4))
 
 
+# scikit-learn's own forest is exempt from these two as well.
 WEIGHTS = "a weight equals that many repeats in distribution only, since rows are drawn at random"
 EXEMPT = {
     "check_sample_weight_equivalence_on_dense_data": WEIGHTS,
     "check_sample_weight_equivalence_on_sparse_data": WEIGHTS,
-    "check_outlier_contamination": "contamination=0 is allowed: it says that the data is clean",
 }
 
 
-# Some checks want flags on clean data, which "auto" is designed not to give.
 @parametrize_with_checks(
-    [
-        IsolationForest(n_estimators=8, contamination=0.1, split=split)
-        for split in ("random", "oblique")
-    ],
+    [IsolationForest(), IsolationForest(n_estimators=8, contamination=0.1, split="oblique")],
     expected_failed_checks=lambda _: EXEMPT,
 )
 def test_scikit_learn_checks(estimator, check):

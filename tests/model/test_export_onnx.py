@@ -1,15 +1,19 @@
+import copy
 import json
 import sys
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 import isoforest
 from tests.model.fitted import FORESTS, NAMES, fitted, probe_rows, scores_of
 
 onnx = pytest.importorskip("onnx")
 onnxruntime = pytest.importorskip("onnxruntime")
+ReferenceEvaluator = pytest.importorskip("onnx.reference").ReferenceEvaluator
 
 
 def session_of(model, folder):
@@ -31,6 +35,49 @@ def test_onnxruntime_agrees(tmp_path, name):
         scores, flags = session.run(["anomaly_score", "is_outlier"], {"X": rows})
         assert_allclose(scores, scores_of(forest, rows), rtol=1e-15)
         assert_array_equal(flags, scores_of(forest, rows) > forest.threshold_)
+
+
+def test_no_node_has_two_equal_ids_which_runtimes_misread(tmp_path):
+    skewed = np.random.default_rng(0).lognormal(size=(300, 4))
+    for seed in range(12):
+        X = skewed if seed else np.eye(600, 4)  # many of its trees are one leaf
+        forest = isoforest.IsolationForest(n_estimators=3 if seed else 30, random_state=seed).fit(X)
+        (scores,) = session_of(forest, tmp_path).run(["anomaly_score"], {"X": X[:9]})
+        assert_allclose(scores, forest.anomaly_score(X[:9]), rtol=1e-15)
+        model = onnx.load(tmp_path / "model.onnx")
+        (scores,) = ReferenceEvaluator(model).run(["anomaly_score"], {"X": X[:9]})
+        assert_allclose(scores, forest.anomaly_score(X[:9]), rtol=1e-15)
+        ids = {each.name: each.ints for each in model.graph.node[0].attribute}
+        assert np.not_equal(ids["nodes_truenodeids"], ids["nodes_falsenodeids"]).all()
+
+
+def converted(model, X):
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    to_onnx = pytest.importorskip("skl2onnx").to_onnx
+    graph = to_onnx(model, X[:1], target_opset={"": 17, "ai.onnx.ml": 3})
+    session = onnxruntime.InferenceSession(graph.SerializeToString(), options)
+    return [output.ravel() for output in session.run(["label", "scores"], {"X": X})]
+
+
+@pytest.mark.parametrize("name", FORESTS)
+def test_skl2onnx_converts_a_forest_exactly(name):
+    forest, X = copy.copy(fitted(name)), probe_rows()
+    scores = scores_of(forest, X)
+    for forest.threshold_ in scores[0], np.nextafter(scores[0], 0):
+        labels, decisions = converted(forest, X)
+        assert_array_equal(labels, np.where(scores > forest.threshold_, -1, 1))
+        assert_allclose(decisions, forest.threshold_ - scores, rtol=0, atol=1e-15)
+
+
+def test_skl2onnx_converts_a_pipeline(rng):
+    X = rng.integers(0, 50, (300, 3)).astype(np.float32)
+    forest = isoforest.IsolationForest(n_estimators=20, contamination=0.1, random_state=0)
+    pipeline = make_pipeline(StandardScaler(), forest).fit(X)
+    labels, decisions = converted(pipeline, X)
+    assert decisions.dtype == np.float32
+    assert_allclose(decisions, pipeline.decision_function(X), atol=1e-7)
+    assert_array_equal(labels, pipeline.predict(X))
 
 
 def test_a_row_that_ties_with_the_threshold_is_flagged_as_we_flag_it(tmp_path):

@@ -1,4 +1,4 @@
-"""Forests to and from scikit-learn's."""
+"""Forests to and from scikit-learn's, and to SHAP's."""
 
 from collections.abc import Sequence
 from copy import copy
@@ -8,6 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn import ensemble
 from sklearn.tree import ExtraTreeRegressor
+
+# scikit-learn has no public way to build a tree from its nodes.
 from sklearn.tree._tree import NODE_DTYPE, TREE_LEAF, TREE_UNDEFINED, Tree
 from sklearn.utils.validation import check_is_fitted
 
@@ -87,6 +89,26 @@ def to_sklearn(model: Any, forest: Forest) -> ensemble.IsolationForest:
     if hasattr(model, "feature_names_in_"):
         theirs.feature_names_in_ = model.feature_names_in_
     return theirs
+
+
+def to_shap(forest: Forest) -> dict[str, Any]:
+    """Return the trees as a custom model for SHAP, which sends a tie left."""
+    if forest.projections:
+        raise ValueError("SHAP's trees cannot hold oblique splits: use explain")
+    left = np.where(forest.feature < 0, -1, forest.left)
+    is_split = left > 0
+    arrays = {
+        "children_left": left,
+        "children_right": left + is_split,
+        "children_default": left + (is_split & forest.nan_right),
+        "features": forest.feature.copy(),
+        "thresholds": np.nextafter(forest.cut, -np.inf),
+        "values": _path_lengths(forest)[:, None] / forest.n_trees,
+        "node_sample_weight": forest.count.astype(np.float64),
+    }
+    spans = map(slice, forest.tree_start, forest.tree_start[1:])
+    trees = [{name: array[own] for name, array in arrays.items()} for own in spans]
+    return {"trees": trees, "tree_output": "raw_value", "input_dtype": np.float64}
 
 
 def _check_float32_suffices(forest: Forest) -> None:

@@ -1,7 +1,7 @@
 """What a fitted isolation forest can be asked."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from math import isfinite
 from numbers import Integral
 from typing import Any, Self
@@ -162,6 +162,35 @@ class FittedForest(Savable):
         from isoforest.forest.conversion import to_sklearn
 
         return to_sklearn(self, self._fitted())
+
+    def to_shap(self) -> dict[str, Any]:
+        """Return the trees in the form that `shap.TreeExplainer` takes for a custom model.
+
+        Returns
+        -------
+        dict
+            Its output is `path_length`, as SHAP has it for scikit-learn's forest.
+
+        Raises
+        ------
+        ValueError
+            If the splits are oblique.
+        """
+        from isoforest.forest.conversion import to_shap
+
+        return to_shap(self._fitted())
+
+    def onnx_converter(self) -> Callable[..., None]:
+        """Return the function with which skl2onnx converts this forest, as it does unasked."""
+        from isoforest.model.export_onnx import convert_step
+
+        return convert_step
+
+    def onnx_shape_calculator(self) -> Callable[..., None]:
+        """Return the function that gives skl2onnx the shapes of this forest's outputs."""
+        from isoforest.model.export_onnx import shape_step
+
+        return shape_step
 
     @classmethod
     def from_sklearn(cls, fitted: Any) -> Self:

@@ -16,6 +16,7 @@ from isoforest._score import Kernel
 from isoforest._threads import Progress, run_chunks
 
 NODE_ARRAYS = ("feature", "cut", "left", "nan_right", "count")
+TERM_LIMIT = 1e300  # of a term of a projection, as isf_term has it
 _VISITS_PER_CHUNK = 100_000  # of a row to a tree
 
 
@@ -194,4 +195,5 @@ class Forest:
             raise ValueError(f"these are not the parts of a forest: {error}") from None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return self.from_state, (self.to_state(),)
+        # As a call of the class, which skops takes too, and which checks the arrays again.
+        return type(self), tuple(getattr(self, f.name) for f in fields(self) if f.init)
