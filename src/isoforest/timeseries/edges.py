@@ -7,14 +7,15 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from isoforest.columns.arrays import distinct_cells
-from isoforest.timeseries.plan import Plan
+from isoforest.columns.buffers import from_numpy, take, to_numpy
+from isoforest.timeseries.plan import HOUR, MONTH, WEEK, Plan
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.intp]
 
 _NEIGHBOURS = 9  # windows that show what is usual beside an edge
 _FEWEST_OWN = 3  # of them, for an entity to be compared with itself
-_LONGEST_PAUSE = 7 * 86_400e6  # microseconds; an event beyond it has a wrong time
+_LONGEST_PAUSE = WEEK  # an event beyond it has a wrong time
 
 
 class Completed(NamedTuple):
@@ -29,63 +30,65 @@ def complete_edges(table: pa.Table, plan: Plan) -> Completed | None:
 
     A count or an extreme that is already past the usual stays, since more events cannot undo it.
     """
-    starts = table["window"].cast(pa.int64()).to_numpy().astype(np.float64)
-    moments, heads = np.unique(starts[~np.isnan(starts)], return_index=True)
-    rows_of = np.append(heads, np.count_nonzero(~np.isnan(starts)))
+    starts = to_numpy(table["window"])[: len(table) - table["window"].null_count]
+    moments, heads = np.unique(starts, return_index=True)
     close = np.flatnonzero(np.diff(moments) <= plan.length + _LONGEST_PAUSE)
     if not len(close):
         return None
     first, last = close[0], close[-1] + 1
-    inner = np.arange(first + 1, last)
-    names = [
-        name for name in table.column_names if name not in (plan.entity, "window", "empty_before")
-    ]
-    measures = {name: table[name].to_numpy().astype(np.float64) for name in names}
-    who = np.zeros(len(table), np.intp)
-    if plan.entity is not None:
-        who = distinct_cells(table[plan.entity])[1].astype(np.intp)
-
-    changed = [np.empty(0, np.intp)]
+    inner, heads = range(first + 1, last), np.append(heads, len(starts))
+    found = []
     for edge, near in (first, inner[:_NEIGHBOURS]), (last, inner[-_NEIGHBOURS:]):
-        others = near if len(near) else [first + last - edge]
-        own, *beside = (np.arange(rows_of[k], rows_of[k + 1]) for k in (edge, *others))
-        if _is_cut_short(measures, own, beside):
-            changed.append(_complete(measures, who, own, beside))
-    rows = np.concatenate(changed)
-    kept = {name: table[name].take(rows) for name in table.column_names}
-    whole = pa.table(kept | {name: measures[name][rows] for name in names})
-    return Completed(rows, whole) if len(rows) else None
+        rows = [np.arange(heads[k], heads[k + 1]) for k in (edge, *(near or [first + last - edge]))]
+        if completed := _complete(table, rows, plan):
+            found.append(completed)
+    if not found:
+        return None
+    return Completed(
+        np.concatenate([it.rows for it in found]), pa.concat_tables(it.table for it in found)
+    )
 
 
-def _is_cut_short(measures: dict[str, Floats], own: Ints, beside: list[Ints]) -> bool:
-    """Tell whether a window's events span less time than their gaps can explain."""
-    spans = np.nan_to_num(measures["gap_mean"]) * (measures["events"] - 1)
-    longest = own[spans[own].argmax()]
-    chance = 5 * np.nan_to_num(measures["gap_std"][longest]) / np.sqrt(len(own))
-    return bool(spans[longest] + chance < np.median([spans[rows].max() for rows in beside]))
-
-
-def _complete(measures: dict[str, Floats], who: Ints, own: Ints, beside: list[Ints]) -> Ints:
-    """Change the measures of those rows of `own` that are short of events, and return the rows."""
-    row_of = np.full((len(beside), who.max() + 1), -1)  # each entity's row in each window
-    for places, rows in zip(row_of, beside, strict=True):
-        places[who[rows]] = rows
-    row_of = row_of[:, who[own]]
-    is_known = (row_of >= 0).sum(0) >= min(_FEWEST_OWN, len(beside))
-    everyone = np.concatenate(beside)
+def _complete(table: pa.Table, rows: list[Ints], plan: Plan) -> Completed | None:
+    """Complete the first of some windows, whose `rows` are given, to be like the others."""
+    table = take(table, np.concatenate(rows))
+    who = distinct_cells(table[plan.entity])[1] if plan.entity else np.zeros(len(table), np.intp)
+    places = np.full((len(rows), who.max() + 1), -1)  # of each entity's row in each window
+    places[np.arange(len(rows)).repeat([*map(len, rows)]), who] = np.arange(len(who))
+    measures = {name: _floats(table[name]) for name in plan.measures}
+    n_own = len(rows[0])
+    beside = places[1:, who[:n_own]]
+    is_known = (beside >= 0).sum(0) >= min(_FEWEST_OWN, len(beside))
 
     def usual(values: Floats) -> Floats:
-        theirs = _medians(np.where(row_of >= 0, values[row_of], np.nan))
-        return np.where(is_known, theirs, _medians(values[everyone, np.newaxis]))
+        theirs = _medians(np.where(beside >= 0, values[beside], np.nan))
+        return np.where(is_known, theirs, _medians(values[n_own:, np.newaxis]))
 
-    is_short = measures["events"][own] < usual(measures["events"])
-    rows = own[is_short]
+    short = np.flatnonzero(measures["events"][:n_own] < usual(measures["events"]))
+    if not len(short) or not _is_cut_short(measures, np.cumsum([*map(len, rows)]), plan):
+        return None
+    columns = {name: take(table[name], short) for name in table.column_names}
     for name, values in measures.items():
-        expected = usual(values)[is_short]
+        expected = usual(values)[short]
         if name.endswith(("_min", "_max", "_distinct")):
-            expected = (np.fmin if name.endswith("_min") else np.fmax)(values[rows], expected)
-        values[rows] = expected
-    return rows
+            expected = (np.fmin if name.endswith("_min") else np.fmax)(values[short], expected)
+        columns[name] = from_numpy(expected)
+    return Completed(rows[0][short], pa.table([*columns.values()], [*columns]))
+
+
+def _is_cut_short(measures: dict[str, Floats], ends: Ints, plan: Plan) -> bool:
+    """Tell whether the first window's events span less time than their gaps can explain."""
+    spans = np.nan_to_num(measures["gap_mean"]) * (measures["events"] - 1)
+    own, *others = np.split(spans, ends[:-1])
+    n_active = np.count_nonzero(measures["events"][: len(own)])
+    chance = 5 * np.nan_to_num(measures["gap_std"][own.argmax()]) / np.sqrt(n_active or 1)
+    if plan.length % MONTH == 0:  # which differ by up to three days
+        chance += 72 * HOUR / 1e6
+    return bool(own.max() + chance < np.median([it.max() for it in others]))
+
+
+def _floats(column: pa.ChunkedArray) -> Floats:
+    return np.where(to_numpy(column.is_null()), np.nan, to_numpy(column))
 
 
 def _medians(values: Floats) -> Floats:

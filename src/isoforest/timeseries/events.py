@@ -1,25 +1,27 @@
-"""Reads an event log as records of numbers: who, when, and the other columns."""
+"""Learns how to read a log's events, and takes them in batch by batch."""
 
-from collections.abc import Collection, Iterable, Iterator
-from functools import lru_cache
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from isoforest._native._cells import is_missing
+from isoforest._native._codes import Codes
+from isoforest._native._windows import NO_TIME, summarise
 from isoforest.columns.align import Alignment
-from isoforest.columns.arrays import Array, distinct_cells, values_of
-from isoforest.columns.column import Column, NumberColumn, TimeColumn, category_key
+from isoforest.columns.arrays import Array, values_of
+from isoforest.columns.column import Column, NumberColumn, TimeColumn
 from isoforest.columns.inference import infer_columns
+from isoforest.columns.names import find_column
 from isoforest.io.source import Batch
-from isoforest.timeseries.partitions import Records
+from isoforest.timeseries.entities import Entities, category_hashes
+from isoforest.timeseries.grouping import Grouping
 from isoforest.timeseries.periods import window_starts
 from isoforest.timeseries.plan import Plan
 
-NO_TIME = np.iinfo(np.int64).max  # sorts last
-BLANK = hash("")
+Ints = NDArray[np.int64]
+
 _FARTHEST = 2.5e11  # seconds from 1970 to about the year 9900
 
 
@@ -42,87 +44,66 @@ def learn_plan(
     clock = _choose_clock(time, sample[time], learned.pop(time, None))
     numbers = [column for column in learned.values() if isinstance(column, NumberColumn)]
     others = [name for name, column in learned.items() if not isinstance(column, NumberColumn)]
-    return Plan(length, entity, clock, numbers, others), inference.doubts
+    plan = Plan(length, entity, clock, numbers, others, counts_empty=True, ties_by_value=True)
+    for name in plan.keys[0], "gap_mean":
+        if (plan.keys + plan.measures).count(name) > 1:
+            raise ValueError(f"two columns of the result would be named {name!r}: rename the log's")
+    return plan, inference.doubts
 
 
-class EventReader:
-    """Turns batches of events into records.
+class Events:
+    """The events of one log, each under its entity and window. Close it when done."""
 
-    A record holds the entity's code, the time and its window's start in microseconds, the bits of
-    each of the plan's `numbers` as a float, and a 64-bit hash of each of its `others`.
-    """
+    def __init__(self, plan: Plan, columns: Collection[str]) -> None:
+        self.plan = plan
+        self.entities = None if plan.entity is None else Entities(plan.entity)
+        self.zone: str | None = None
+        self._names = {name: find_column(name, columns) for name in plan.columns}
+        self._alignment = Alignment([plan.clock, *plan.numbers])
+        self._windows = Codes()  # of the bytes of an entity's number and a start
+        self._grouping = Grouping(1 + len(plan.numbers) + len(plan.others))
 
-    def __init__(self, plan: Plan, zone: str | None) -> None:
-        self._plan, self._zone = plan, zone
-        self._hash = lru_cache(1 << 16, typed=True)(lambda cell: hash(category_key(cell)))
-        self.alignment = Alignment([plan.clock, *plan.numbers])
-        self._codes: dict[Any, int] = {}
-        self._first_cells: list[
-            pa.ChunkedArray
-        ] = []  # the first cell of each entity, in its own type
+    def __len__(self) -> int:
+        """Return how many windows have events."""
+        return len(self._windows)
 
-    def read(self, batches: Iterable[Batch]) -> Iterator[Records]:
-        """Yield for each batch a record for each of its rows."""
-        for batch in batches:
-            records = self._without_entities(*batch)
-            if self._plan.entity is not None:
-                records[:, 0] = self._entity_codes(batch.table[self._plan.entity])
-            yield records
+    @property
+    def notes(self) -> list[str]:
+        return [*self._alignment.notes, *(self.entities.doubts() if self.entities else ())]
 
-    def _without_entities(self, batch: pa.Table, part: int) -> Records:
-        plan, who = self._plan, np.zeros(len(batch), np.int64)
-        raw = [batch[column.name] for column in (plan.clock, *plan.numbers)]
-        seconds, *numbers = self.alignment.read(raw, part).values
-        timed = np.abs(seconds) < _FARTHEST
-        times = np.rint(np.where(timed, seconds, 0) * 1e6).astype(np.int64)
-        starts = window_starts(times, plan.length, self._zone)
-        times[~timed] = starts[~timed] = NO_TIME
-        hashes = [self._hashes(batch[name]) for name in plan.others]
-        bits = [values.view(np.int64) for values in numbers]
-        return np.column_stack([who, times, starts, *bits, *hashes])
+    def add(self, batch: Batch) -> None:
+        """Take in the next batch of the log."""
+        plan, cells = self.plan, {ours: batch.table[its] for ours, its in self._names.items()}
+        self.zone = getattr(cells[plan.clock.name].type, "tz", None)
+        raw = [cells[column.name] for column in (plan.clock, *plan.numbers)]
+        seconds, *numbers = self._alignment.read(raw, batch.part).values
+        is_timeless = ~(np.abs(seconds) < _FARTHEST)
+        seconds[is_timeless] = 0
+        times = np.rint(seconds * 1e6).astype(np.int64)
+        starts = window_starts(times, plan.length, self.zone)
+        times[is_timeless] = starts[is_timeless] = NO_TIME
 
-    def entity_ranks(self) -> NDArray[np.intp]:
-        """Return each code's place among the sorted entities, a blank being last."""
-        keys = list(self._codes)  # in the order of their codes
-        filled = [code for code, key in enumerate(keys) if key is not None]
-        if len({*map(type, keys)} - {type(None)}) > 1:
-            keys = list(map(str, keys))
-        ranks = np.full(len(keys), len(filled))
-        ranks[sorted(filled, key=keys.__getitem__)] = np.arange(len(filled))
-        return ranks
+        keys = np.empty((len(times), 2), np.int64)
+        keys[:, 0] = self.entities.codes(cells[self.entities.name]) if self.entities else 0
+        keys[:, 1] = starts
+        ends = np.arange(0, keys.nbytes + 1, keys[0].nbytes)
+        windows, _ = self._windows.encode(ends[:-1], ends[1:], keys.view(np.uint8).ravel())
+        plan.check_size(len(self))
+        hashes = [category_hashes(cells[name]) for name in plan.others]
+        self._grouping.add(windows, [times, *(it.view(np.int64) for it in numbers), *hashes])
 
-    def entities(self, codes: NDArray[np.int64]) -> pa.ChunkedArray:
-        """Return the entities that have these codes."""
-        return pa.chunked_array([it for cells in self._first_cells for it in cells.chunks]).take(
-            codes
-        )
+    def keys(self) -> tuple[Ints, Ints]:
+        """Return the entity's number and the start of each window that has events."""
+        who, starts = self._windows.joined().view(np.int64).reshape(-1, 2).T
+        return who, starts
 
-    def entity_doubts(self) -> list[str]:
-        """Return a note if two of the entities read so far may be spellings of one."""
-        texts = [key for key in self._codes if isinstance(key, str)]
-        seen: dict[str, str] = {}
-        for key in [] if "".join(texts).casefold() == "".join(texts) else texts:
-            if (other := seen.setdefault(key.casefold(), key)) != key:
-                return [
-                    f"{self._plan.entity!r} has values that differ only by case, such as "
-                    f"{other!r} and {key!r}: each is taken as an entity of its own"
-                ]
-        return []
+    def measures(self) -> list[NDArray[np.float64]]:
+        """Return, in blocks, a row of the plan's measures for each of the `keys`. Call it once."""
+        how = len(self.plan.numbers), self.plan.ties_by_value
+        return [summarise(*part, *how) for part in self._grouping.parts()]
 
-    def _entity_codes(self, series: Array) -> NDArray[np.int64]:
-        cells, places = distinct_cells(series)
-        n_known, known = len(self._codes), self._codes
-        codes = np.array([known.setdefault(_entity_key(cell), len(known)) for cell in cells])
-        codes = codes.take(places)
-        if len(known) > n_known:
-            new, first = np.flatnonzero(codes >= n_known), np.full(len(known) - n_known, len(codes))
-            np.minimum.at(first, codes[new] - n_known, new)
-            self._first_cells.append(series.take(first))
-        return codes
-
-    def _hashes(self, series: Array) -> NDArray[np.int64]:
-        cells, places = distinct_cells(series)
-        return np.fromiter(map(self._hash, cells), np.int64, len(cells)).take(places)
+    def close(self) -> None:
+        self._grouping.close()
 
 
 def _choose_clock(name: str, series: Array, learned: Column | None) -> Column:
@@ -142,10 +123,3 @@ def _choose_clock(name: str, series: Array, learned: Column | None) -> Column:
         if numbers.max() < 1e11 and np.mean(numbers == seconds) > 0.01:
             return plain
     return clock
-
-
-def _entity_key(cell: object) -> object:
-    """Ids may differ by case alone, so only surrounding spaces are set aside."""
-    if isinstance(cell, str):
-        return cell.strip() or None
-    return None if is_missing(cell) else cell
