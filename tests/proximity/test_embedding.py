@@ -2,6 +2,8 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.datasets import make_classification
+from sklearn.ensemble import RandomForestClassifier
 
 from isoforest import proximity
 from tests.proximity.reference import R_SETS, make_leaves, proximities, read_r, some_leaves
@@ -36,6 +38,17 @@ def test_iteration_equals_classical_scaling(n_trees, n_leaves, k):
 
 def test_leaves_without_structure_converge_too(rng):
     check_scaling(rng.integers(0, 8, (600, 20)), 2)
+
+
+@pytest.mark.parametrize("depth", [2, None])
+def test_a_real_forests_map_is_within_the_tolerance(depth):
+    X, y = make_classification(800, 8, n_informative=5, n_classes=3, random_state=0)
+    leaves = RandomForestClassifier(30, max_depth=depth, random_state=0).fit(X, y).apply(X)
+    center = np.eye(800) - 1 / 800
+    inner = -center @ (1 - proximities(leaves)) ** 2 @ center / 2
+    points = proximity.embed(leaves)
+    axes, values = points / np.linalg.norm(points, axis=0), np.linalg.eigvalsh(inner)[:-3:-1]
+    assert np.linalg.norm(inner @ axes - axes * values, axis=0).max() <= 1e-6 * values[0]
 
 
 def test_kernels_and_threads_give_the_same_bits(kernel, monkeypatch):

@@ -1,6 +1,8 @@
 from libc.stdint cimport int32_t, int64_t
 
 cdef extern from "isoforest/leaf_cells.h":
+    void PREFETCH "ISF_PREFETCH_L1"(const void *) nogil
+
     enum:
         BLOCK "ISF_BLOCK"
         AHEAD "ISF_AHEAD"

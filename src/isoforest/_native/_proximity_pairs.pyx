@@ -6,7 +6,7 @@ The index must have no rows left out.
 
 from libc.stdint cimport int32_t, int64_t
 
-from isoforest._native._proximity_cells cimport BLOCK, Cells
+from isoforest._native._proximity_cells cimport AHEAD, BLOCK, PREFETCH, Cells
 
 import numpy as np
 
@@ -79,26 +79,30 @@ def weigh(Cells cells, vectors, n_jobs=None):
     cdef double[:, ::1] weights = aligned_zeros((cells.n_rows, ISF_VECTORS), np.float64)
     np.copyto(np.asarray(weights)[: cells.n_reference], vectors)
 
-    def work(Py_ssize_t block, Py_ssize_t start, Py_ssize_t stop):
-        cdef isf_pass step = _pass(cells, block, start, stop)
-        cdef double[:, ::1] tally = aligned_zeros((step.high, ISF_VECTORS), np.float64)
+    def work(Py_ssize_t start, Py_ssize_t stop):
         cdef double[:, ::1] out = aligned_zeros((cells.n_rows, ISF_VECTORS), np.float64)
-        cdef const int32_t *own
-        cdef Py_ssize_t row, tree, v
+        cdef const int32_t *members = &cells.members[0]
+        cdef const double *given = &weights[0, 0]
+        cdef double *sums = &out[0, 0]
+        cdef double[ISF_VECTORS] total
+        cdef int64_t cell, at, v
         with nogil:
-            for row in range(cells.n_reference):
-                own = step.block + row * BLOCK
-                for tree in range(step.width):
+            for cell in range(cells.first[start], cells.first[stop]):
+                for v in range(ISF_VECTORS):
+                    total[v] = 0
+                for at in range(cells.start[cell], cells.end[cell]):
+                    PREFETCH(given + <int64_t>members[at + AHEAD] * ISF_VECTORS)
                     for v in range(ISF_VECTORS):
-                        tally[own[tree], v] += weights[row, v]
-            for row in range(cells.n_rows):
-                own = step.block + row * BLOCK
-                for tree in range(step.width):
+                        total[v] += given[<int64_t>members[at] * ISF_VECTORS + v]
+                for at in range(cells.start[cell], cells.start[cell + 1]):
+                    PREFETCH(sums + <int64_t>members[at + AHEAD] * ISF_VECTORS)
                     for v in range(ISF_VECTORS):
-                        out[row, v] += tally[own[tree], v]
+                        sums[<int64_t>members[at] * ISF_VECTORS + v] += total[v]
         return np.asarray(out)
 
-    return _add_in_order(work, [(b, 0, 0) for b in range(cells.blocks.shape[0])], n_jobs)
+    step = max(2**22 // cells.n_rows, BLOCK)
+    jobs = [(at, min(at + step, cells.n_trees)) for at in range(0, cells.n_trees, step)]
+    return _add_in_order(work, jobs, n_jobs)
 
 
 cdef isf_pass _pass(Cells cells, Py_ssize_t block, Py_ssize_t start, Py_ssize_t stop):

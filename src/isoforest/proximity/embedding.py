@@ -20,6 +20,7 @@ Product = Callable[[Floats], Floats]
 
 _DIRECT_ROWS = 500  # up to here, decomposing the whole matrix is as quick as iterating
 _TOLERANCE = 1e-6  # of a residual, as a share of the largest eigenvalue
+_GAIN = 1e-2  # the share of a residual that a search on the guide leaves
 _MAX_BLOCKS = 16  # in the basis, before it is cut back to its better half
 _MAX_STEPS = 300
 
@@ -51,7 +52,7 @@ def embed(leaves: ArrayLike, n_components: int = 2, *, n_jobs: int | None = None
     block = -(-k // VECTORS) * VECTORS
     rows = by_likeness(ids, np.arange(n))
     direct = n <= max(_DIRECT_ROWS, 2 * _MAX_BLOCKS * block)
-    matrix_bytes, basis_bytes = 40 * n * n, 24 * n * _MAX_BLOCKS * block
+    matrix_bytes, basis_bytes = 40 * n * n, 48 * n * _MAX_BLOCKS * block
     what = f"{k:,} components of {n:,} rows"
     require_memory(matrix_bytes if direct else basis_bytes, what, "lower n_components")
     start = np.random.default_rng(0).standard_normal((n, block))
@@ -65,9 +66,10 @@ def embed(leaves: ArrayLike, n_components: int = 2, *, n_jobs: int | None = None
             values, vectors = _top_eigenpairs(inner.__matmul__, start, k)
     else:
         cells = Cells(ids, rows, n, n_jobs=n_jobs)
-        # The top eigenvectors of the proximities themselves are a close start, and cost little.
-        _, start = _top_eigenpairs(partial(_product, cells, False, n_jobs), start, k, 1e-2)
-        values, vectors = _top_eigenpairs(partial(_product, cells, True, n_jobs), start, k)
+        # The proximities themselves are a close guide, and their product costs little.
+        guide, product = (partial(_product, cells, squared, n_jobs) for squared in (False, True))
+        _, start = _top_eigenpairs(guide, start, k, _GAIN)
+        values, vectors = _top_eigenpairs(product, start, k, guide=guide)
 
     points = np.empty((n, k))
     points[rows] = vectors[:, :k] * np.sqrt(np.where(values[:k] > 1e-12 * n, values[:k], 0))
@@ -88,17 +90,30 @@ def _product(cells: Cells, squared: bool, n_jobs: int | None, vectors: Floats) -
     return _centered(np.hstack(parts))
 
 
+def _blend(basis: Floats, images: Floats, guide: Product, scale: float, vectors: Floats) -> Floats:
+    """Multiply by the symmetric matrix that has these `images`, and elsewhere is the guide."""
+    along = basis.T @ vectors
+    rest = vectors - basis @ along
+    guessed = scale * guide(rest)
+    return guessed + images @ along + basis @ (images.T @ rest - basis.T @ guessed)
+
+
 def _top_eigenpairs(
-    product: Product, start: Floats, k: int, tolerance: float = _TOLERANCE
+    product: Product,
+    start: Floats,
+    k: int,
+    tolerance: float = _TOLERANCE,
+    guide: Product | None = None,
 ) -> tuple[Floats, Floats]:
     """Return as many of the highest eigenpairs as `start` has columns, the first `k` converged.
 
     This is block Lanczos with thick restarts. SciPy's ARPACK takes one vector at a time, whereas a
-    product costs us the same for a whole block.
+    product costs us the same for a whole block. With a `guide`, which is cheap and nearly in
+    proportion to `product`, each new block is the answer that it and the basis together give.
     """
     n, block = start.shape
     basis, images = (np.empty((n, _MAX_BLOCKS * block), order="F") for _ in range(2))
-    size, fresh = 0, start
+    size, fresh, before = 0, start, 0.0
     for _ in range(_MAX_STEPS):
         for _ in range(3):  # again, because a residual that was nearly 0 leaves only rounding
             fresh = np.linalg.qr(fresh - basis[:, :size] @ (basis[:, :size].T @ fresh))[0]
@@ -107,8 +122,18 @@ def _top_eigenpairs(
         values, mix = (a[..., ::-1] for a in np.linalg.eigh(basis[:, :size].T @ images[:, :size]))
         vectors = basis[:, :size] @ mix[:, :block]
         fresh = images[:, :size] @ mix[:, :block] - vectors * values[:block]
-        if np.linalg.norm(fresh[:, :k], axis=0).max() <= tolerance * max(values[0], 1e-6):
+        error = np.linalg.norm(fresh[:, :k], axis=0).max() / max(values[0], 1e-6)
+        if error <= tolerance:
             return values[:block], vectors
+        if guide:
+            if size == block:
+                scale = values[:block].sum() / np.vdot(vectors, guide(vectors))
+            blend = partial(_blend, basis[:, :size], images[:, :size], guide, scale)
+            estimates, fresh = _top_eigenpairs(blend, vectors, k, max(error * _GAIN, tolerance / 2))
+            # Each step gains about as much as the last, so no product need check the final one.
+            if 2 * error * max(error, before * _GAIN) <= tolerance * before:
+                return estimates, fresh
+            before = error
         if size == basis.shape[1]:
             size //= 2
             basis[:, :size], images[:, :size] = basis @ mix[:, :size], images @ mix[:, :size]

@@ -157,6 +157,8 @@ def _squares(
 def _pairs_are_quicker(cells: Cells) -> bool:
     """Compare rough costs, in nanoseconds, of pairs of trees and of whole rows. Both are exact."""
     n, sizes = cells.n_reference, cells.sizes()
+    if n >= 2**28:  # what a row shares in a block of 16 trees must fit 32 bits
+        return False
     large = large_cells(cells, sizes, whole_rows=True)
     n_sets = sizes[large].sum() / n  # of the average row
     sizes[large] = 0

@@ -19,7 +19,9 @@ enum {
 /* GCC unrolls a short loop before it tries to vectorise it, and then does that badly. */
 #if defined(__GNUC__) && !defined(__clang__)
 #define ISF_KEEP_LOOP _Pragma("GCC unroll 1")
+#define ISF_UNROLL_BLOCK _Pragma("GCC unroll 16") /* for a loop around such a one */
 #else
+#define ISF_UNROLL_BLOCK
 #define ISF_KEEP_LOOP
 #endif
 

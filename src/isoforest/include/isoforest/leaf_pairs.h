@@ -15,6 +15,7 @@
 
 enum {
     ISF_VECTORS = 4, /* vectors multiplied at once */
+    ISF_SOON = 6,    /* rows ahead whose tallies are prefetched, once their cells have arrived */
     ISF_FEW = 80     /* the most rows in a cell that is compared directly */
 };
 
@@ -48,11 +49,11 @@ ISF_INLINE void isf_lift(const int32_t *cells, int width, int32_t base, int step
             tally[cells[t]] = (tally[cells[t]] > base ? tally[cells[t]] : base) + step;
 }
 
-/* Return the sum of the tallies of a row's cells. */
-ISF_INLINE int64_t isf_total(const int32_t *cells, int width, const int32_t *tally) {
-    int64_t sum = 0;
-    for (int t = 0; t < width; t++) sum += tally[cells[t]];
-    return sum;
+/* Return the sum of the tallies of a row's cells, each less `base`. It must be below 2^32. */
+ISF_INLINE uint32_t isf_total(const int32_t *cells, int width, int32_t base, const int32_t *tally) {
+    uint32_t sum = 0;
+    for (int t = 0; t < width; t++) sum += (uint32_t)tally[cells[t]];
+    return sum - (uint32_t)base * (uint32_t)width;
 }
 
 /* In a cell of few rows, comparing them with one another is quicker than keeping tallies. */
@@ -105,8 +106,7 @@ ISF_INLINE void isf_count_pairs_of(const isf_pass *shared, int width, int few, i
         for (int64_t j = end; j < to; j++) isf_lift(isf_cells_of(pass, j), width, base, 0, tally);
         for (int64_t j = from; j < to; j++) {
             ISF_PREFETCH_L1(out + pass->members[j + ISF_AHEAD]);
-            out[pass->members[j]] +=
-                isf_total(isf_cells_of(pass, j), width, tally) - (int64_t)base * width;
+            out[pass->members[j]] += isf_total(isf_cells_of(pass, j), width, base, tally);
         }
     }
 }
@@ -124,6 +124,9 @@ ISF_INLINE void isf_weigh_pairs_of(const isf_pass *shared, int width, const doub
             double weight[ISF_VECTORS];
             ISF_PREFETCH_L1(weights + (int64_t)pass->members[k + ISF_AHEAD] * ISF_VECTORS);
             memcpy(weight, weights + (int64_t)pass->members[k] * ISF_VECTORS, sizeof weight);
+            const int32_t *soon = pass->block + (int64_t)pass->members[k + ISF_SOON] * ISF_BLOCK;
+            for (int t = 0; t < width; t++) ISF_PREFETCH_L1(tally + (int64_t)soon[t] * ISF_VECTORS);
+            ISF_UNROLL_BLOCK
             for (int t = 0; t < width; t++) {
                 double *sum = tally + (int64_t)cells[t] * ISF_VECTORS;
                 ISF_KEEP_LOOP
@@ -134,6 +137,7 @@ ISF_INLINE void isf_weigh_pairs_of(const isf_pass *shared, int width, const doub
             const int32_t *cells = isf_cells_of(pass, j);
             double sum[ISF_VECTORS] = {0}, *total = out + (int64_t)pass->members[j] * ISF_VECTORS;
             ISF_PREFETCH_L1(out + (int64_t)pass->members[j + ISF_AHEAD] * ISF_VECTORS);
+            ISF_UNROLL_BLOCK
             for (int t = 0; t < width; t++) {
                 const double *part = tally + (int64_t)cells[t] * ISF_VECTORS;
                 ISF_KEEP_LOOP
