@@ -58,15 +58,19 @@ def test_ranges_and_lookups_agree_with_numpy(n_rows, kernel, rng):
 def test_equations_and_matches_agree_with_numpy(kernel, rng):
     a, b, key = rng.integers(1, 4, (3, 600)).astype(float)
     c = rng.choice([1, 2, 3, 4, 6, np.nan], 600)
-    tables = np.array([[-1, *tags(np.array([2.0, 4, 6]))], [0, 0, 0, 1]])[..., None]
+    tables = np.array([[-1, *tags(np.array([2.0, 4])), -1]])[..., None]
     rules = [
         Rule("sum", 2, terms=(0, 1), weights=(1.0, -1.0), slack=0.5, score=1.0),
         Rule("product", 2, terms=(0, 1), weights=(0.0, 0.0), value=1.0, slack=0.5, score=1.0),
         Rule("match", 2, group=3, tables=tables, score=1.0),
+        Rule("match", 2, group=3, tables=tables, value=1.0, score=1.0),
     ]
     known = ~np.isnan(c)
     expected = np.c_[
-        known & (c != a - b), known & (c != a * b), ~known | ((c != 2 * key) & (key < 3))
+        known & (c != a - b),
+        known & (c != a * b),
+        known & (c != 2 * key) & (key < 3),
+        ~known & (key < 3),
     ]
     np.testing.assert_array_equal(run(rules, [a, b, c, key])[1], expected)
 
@@ -78,7 +82,7 @@ def test_equations_and_matches_agree_with_numpy(kernel, rng):
         Rule("given", -1),
         Rule("given", 0, since=2),
         Rule("given", 0, excuse=Excuse(5)),
-        Rule("match", 0, tables=np.ones((2, 1, 1))),
+        Rule("match", 0, tables=np.ones((1, 1, 1))),
         Rule("sum", 0, terms=(0,) * 9, weights=(1.0,) * 9),
         Rule("time of day", 0, tables=np.ones((2, 1, 48))),
         Rule("category", 0, tables=np.ones((1, 1, 4))),

@@ -13,7 +13,7 @@ import isoforest
 
 FOLDER = Path(__file__).parent / "version_1"
 FORESTS = ["named", "oblique", "weighted", "generator", "warm", "converted"]
-TABLES = ["table_auto", "table_forest", "table_flood"]
+TABLES = ["table_auto", "table_forest", "table_flood", "shipments", "shipments_forest", "meters"]
 
 
 def recorded(name):
@@ -53,3 +53,24 @@ def test_an_old_model_of_windows_cuts_a_log_as_it_did(tmp_path):
     subprocess.run([sys.executable, "-m", "isoforest", *arguments], cwd=FOLDER, check=True)
     found, expected = map(pd.read_csv, (tmp_path / "out.csv", FOLDER / "windows_scored.csv"))
     pd.testing.assert_frame_equal(found.drop(columns="reason"), expected.drop(columns="reason"))
+
+
+@pytest.mark.parametrize("name", TABLES)
+def test_an_old_table_model_gives_reasons_and_is_saved_whole(name, tmp_path):
+    rows, scores = recorded(name)
+    old = isoforest.load(FOLDER / f"{name}.isf")
+    old.save(tmp_path / "new.isf")
+    new = isoforest.load(tmp_path / "new.isf")
+    assert new.score(rows).tolist() == scores
+    assert (new.notes, new.optional, new.threshold) == (old.notes, old.optional, old.threshold)
+    assert new.reasons(rows) == old.reasons(rows)
+    assert [it is not None for it in new.reasons(rows)] == [it > old.threshold for it in scores]
+    with pytest.raises(ValueError, match="fit it again"):
+        new.p_values(rows)
+
+
+def test_an_old_model_keeps_its_usual_ranges_and_its_optional_columns():
+    model, row = isoforest.load(FOLDER / "shipments.isf"), recorded("shipments")[0][0]
+    reason = model.reason_one(row | {"product": "desk", "price": "40,00 €"})
+    assert reason == 'price 40,00 € for product "desk" (usual 272 to 327)'
+    assert set(model.optional) == {"coupon", "rating"}

@@ -15,7 +15,7 @@ cdef struct Suspect:  # what is known of one column in the row at hand
 cdef class Blame:
     """Settles which cell is at fault where a check of several objects.
 
-    It is a cell that is also wrong on its own, if there is one. Otherwise it is the one whose
+    It is a cell that is wrong on its own or already blamed, if any. Otherwise it is the one whose
     broken checks most outnumber those that hold, and of equals the first that the check names.
     Where several checks object to one cell, that of the lowest rank speaks.
     """
@@ -81,7 +81,7 @@ cdef class Blame:
         cdef Py_ssize_t j, column, best = self.suspects[self.starts[check]]
         for j in range(self.starts[check], self.starts[check + 1]):
             column = self.suspects[j]
-            if cells[column].is_own:
+            if cells[column].is_own or cells[column].check:
                 return column
             if (
                 2 * cells[column].broken - self.n_shared[column]

@@ -25,7 +25,7 @@ cdef extern from "isoforest/rules.h" nogil:
         int terms[1]
         double weights[1]
         isf_tail low, high
-        double knee, negative, stand_in, value, slack, score, gate_value
+        double knee, negative, stand_in, value, slack, score, wrap, gate_value
     double isf_squash(double x, double knee)
     double isf_tag(double x)
     int isf_lookup_code(isf_rule_kind kind, double value, int n_codes)
@@ -114,15 +114,16 @@ cdef class Rules:
         c.low.edge, c.low.decade, c.low.jump = rule.low
         c.high.edge, c.high.decade, c.high.jump = rule.high
         c.knee, c.negative, c.stand_in = rule.knee, rule.negative, rule.stand_in
-        c.value, c.slack, c.score = rule.value, rule.slack, rule.score
+        c.value, c.slack, c.score, c.wrap = rule.value, rule.slack, rule.score, rule.wrap
         if KINDS[rule.kind] != 0:
             self.tables.append(np.array(rule.tables, np.float64, order="C"))
             tables = self.tables[len(self.tables) - 1]
             c.n_groups, c.n_codes = tables.shape[1], tables.shape[2]
-            fits = tables.shape[0] == 2 and c.n_codes == (KINDS[rule.kind] or c.n_codes)
+            fits = tables.shape[0] == 2 - (c.kind == ISF_MATCH)
+            fits = fits and c.n_codes == (KINDS[rule.kind] or c.n_codes)
             if not (fits and c.n_groups and c.n_codes):
                 raise ValueError("a check's tables do not match its columns")
-            c.first, c.second = &tables[0, 0, 0], &tables[1, 0, 0]
+            c.first, c.second = &tables[0, 0, 0], &tables[tables.shape[0] - 1, 0, 0]
 
     def run(self, const double[:, ::1] values, Py_ssize_t start, Py_ssize_t stop):
         """Return the features of rows `start` to `stop`, and the rows, rules and scores of hits.

@@ -8,7 +8,6 @@ from isoforest.checks.check import Check
 # the first of them here speaks for it.
 CHECKS = {
     "duplicate": "Duplicate",
-    "repeated_key": "RepeatedKey",
     "unreadable": "Unreadable",
     "stand_in": "StandIn",
     "garbled": "Garbled",
@@ -16,6 +15,7 @@ CHECKS = {
     "dependency": "Dependency",
     "blank": "Blank",
     "format": "Format",
+    "repeated_key": "RepeatedKey",
     "date": "Date",
     "late_date": "LateDate",
     "range": "Range",

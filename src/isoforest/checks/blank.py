@@ -1,7 +1,6 @@
 """A blank where few cells are blank."""
 
 from collections.abc import Iterator
-from math import isnan
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
@@ -31,8 +30,7 @@ class Blank(Check):
     @classmethod
     def fit(cls, sample: "Sample") -> Iterator[Self]:
         for k in sample.of("number", "time", "category", "id"):
-            value = sample.columns[k].reader.read(None)
-            is_blank = np.isnan(sample.values[k]) if isnan(value) else sample.values[k] == value
+            value, is_blank = sample.columns[k].reader.read(None), sample.is_blank(k)
             n_blank = int(np.count_nonzero(is_blank))
             score = score_of_few(n_blank, len(sample))
             excuse = sample.excuse(is_blank, [k]) if score > NOTABLE else None

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from math import isnan
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -16,7 +16,11 @@ from isoforest.columns.column import CategoryColumn
 if TYPE_CHECKING:
     from isoforest.checks.sample import Sample
 
-LEAST_STRENGTH = 0.9  # how far from chance to certainty two rows with one key must agree
+# How far from chance to certainty two rows with one key must agree. Errors lower that, and so do
+# real exceptions. So a weaker key counts only for a column of many values, and where its rivals are
+# lone slips. A weaker one still shows that a blank should have been filled.
+SURE, LIKELY, TELLING = 0.9, 0.7, 0.3
+MANY_VALUES = 0.1  # the chance that any two rows agree in such a column
 TIMES = 4  # a key's value is at least so many times as common as any rival
 MEANT = 20  # rows, in which a rival is no slip
 MOST_KEYS = 2  # for each column
@@ -29,9 +33,10 @@ class Dependency(Fault):
     by_value = True
 
     key: int
-    tables: Floats  # (2, n_keys): the tag of each key's value or -1, and 1 if the value has rivals
+    tags: Floats  # of each key's value, or -1 where it has none
     values: Floats  # each key's value, or NaN where that might tell of one person
-    takes_blanks: bool
+    blank: float  # what the column reads a blank as
+    of_blanks: bool  # whether it objects to blanks, which are no fault of the key, or to values
 
     @classmethod
     def fit(cls, sample: "Sample") -> Iterator[Self]:
@@ -41,43 +46,34 @@ class Dependency(Fault):
         strengths = [_strengths(searched[columns.index(k)], searched) for k in sample.partners]
         for k, theirs in zip(filled, np.transpose(strengths), strict=False):
             ranked = sorted(zip(-theirs, sample.partners, strict=True))
-            keys = [key for it, key in ranked if key != k and -it >= LEAST_STRENGTH]
-            for key in keys[:MOST_KEYS]:
-                yield cls._learn(sample, k, key, filled)
-
-    @classmethod
-    def _learn(cls, sample: "Sample", column: int, key: int, filled: dict[int, Floats]) -> Self:
-        rows = np.flatnonzero(~np.isnan(filled[key] + filled[column]))
-        keys, n_keys = sample.codes[key]
-        distinct, places = np.unique(filled[column][rows], return_inverse=True)
-        pairs, counts = np.unique(keys[rows] * len(distinct) + places, return_counts=True)
-        pairs, counts = pairs[order := np.argsort(counts, kind="stable")], counts[order]
-        owners, best = pairs // len(distinct), np.full(n_keys, NONE)
-        best[owners] = np.arange(len(pairs))  # the last, which is the commonest, stays
-        most, rival = np.zeros((2, n_keys), np.intp)
-        most[owners] = counts
-        others = best[owners] != np.arange(len(pairs))
-        rival[owners[others]] = counts[others]
-        values = np.where(most >= TIMES - 1, distinct[pairs[best] % len(distinct)], np.nan)
-        has_rivals = (most < TIMES * rival) | (rival >= MEANT)
-        tables = np.array([np.where(np.isnan(values), NONE, tags(values)), has_rivals])
-
-        is_blank = _is_blank(sample, column) & ~np.isnan(values[keys])
-        takes_blanks = bool(is_blank.mean() > 0.5 or sample.excuse(is_blank, [column]))
-        if column not in sample.codes:  # A category's code says nothing that its column does not.
-            named = getattr(sample.columns[key], "text")  # noqa: B009
-            values[[named(code) is None for code in range(n_keys)]] = np.nan
-        return cls(column=column, key=key, tables=tables, values=values, takes_blanks=takes_blanks)
+            keys = [(key, -it) for it, key in ranked if key != k and -it >= TELLING]
+            for place, (key, strength) in enumerate(keys[:MOST_KEYS]):
+                values, most, rival = _commonest(*sample.codes[key], filled[key], filled[k])
+                about: Any = {"column": k, "key": key, "values": values.copy()}
+                about["blank"] = sample.columns[k].reader.read(None)
+                if k not in sample.codes:  # A category's code says no more than its column does.
+                    about["values"][_is_unnamed(sample.columns[key])] = np.nan
+                is_sure = (most >= TIMES * np.maximum(rival, 0.75)) & (rival < MEANT)
+                is_sure &= (strength >= SURE) | ((rival <= 2) & (most > TIMES))
+                if strength >= LIKELY:
+                    yield cls(**about, tags=np.where(is_sure, tags(values), NONE), of_blanks=False)
+                is_known = most >= TIMES - 1
+                is_blank = sample.is_blank(k) & is_known[sample.codes[key][0]]
+                if not place and is_blank.mean() < 0.5 and not sample.excuse(is_blank, [k]):
+                    yield cls(**about, tags=np.where(is_known, 0.0, NONE), of_blanks=True)
 
     def rule(self, line: int) -> Rule:
-        tables, value = self.tables[..., np.newaxis], float(self.takes_blanks)
-        return Rule(
-            "match", self.column, NONE, self.key, tables=tables, value=value, score=self.score
-        )
+        rule = Rule("match", self.column, group=self.key, tables=self.tags.reshape(1, -1, 1))
+        return rule._replace(value=self.of_blanks, stand_in=self.blank, score=self.score)
+
+    @property
+    def is_exact(self) -> bool:
+        """Whether nearly every key has one value."""
+        return not self.of_blanks and bool(np.mean(self.tags[:-1] != NONE) >= SURE)
 
     @property
     def suspects(self) -> Sequence[int]:
-        return self.column, self.key
+        return (self.column,) if self.of_blanks else (self.column, self.key)
 
     def describe(self, cells: Cells, row: int, column: int) -> tuple[str, str]:
         if column == self.key:
@@ -99,13 +95,27 @@ class Dependency(Fault):
         return wording.date(value) if 0 <= value < 86400 else wording.instant(value)
 
 
-def _is_blank(sample: "Sample", column: int) -> np.ndarray:
-    values = sample.values[column]
-    return np.isnan(values) | (values == sample.columns[column].reader.read(None))
+def _commonest(codes: Ints, n_keys: int, keys: Floats, values: Floats) -> tuple[Floats, Ints, Ints]:
+    """Return each key's commonest value, its count, and the count of the next commonest."""
+    rows = np.flatnonzero(~np.isnan(keys + values))
+    distinct, places = np.unique(values[rows], return_inverse=True)
+    pairs, counts = np.unique(codes[rows] * len(distinct) + places, return_counts=True)
+    pairs, counts = pairs[order := np.argsort(counts, kind="stable")], counts[order]
+    owners, best = pairs // len(distinct), np.full(n_keys, NONE)
+    best[owners] = np.arange(len(pairs))  # Of those given to one place, the last stays.
+    most, rival = np.zeros((2, n_keys), np.intp)
+    most[owners] = counts
+    others = best[owners] != np.arange(len(pairs))
+    rival[owners[others]] = counts[others]
+    return np.where(most, distinct[pairs[best] % len(distinct)], np.nan), most, rival
+
+
+def _is_unnamed(column: Any) -> list[bool]:
+    return [column.text(code) is None for code in range(len(column.categories) + 1)]
 
 
 def _filled(sample: "Sample", column: int) -> Floats:
-    return np.where(_is_blank(sample, column), np.nan, sample.sound[column])
+    return np.where(sample.is_blank(column), np.nan, sample.sound[column])
 
 
 def _strengths(keys: Floats, values: Floats) -> Floats:
@@ -116,8 +126,9 @@ def _strengths(keys: Floats, values: Floats) -> Floats:
     agree, n_pairs = _agreement(values, order[same], order[same + 1])
     rows = np.sort(order[same])  # which pairs the same rows by chance, as they are in random order
     chance = _agreement(values, rows[1:], rows[:-1])[0]
-    is_telling = (n_pairs >= MEANT) & (chance < LEAST_STRENGTH)
-    return np.where(is_telling, (agree - chance) / np.maximum(1 - chance, 1e-9), 0)
+    strengths = (agree - chance) / np.maximum(1 - chance, 1e-9)
+    is_telling = (chance < MANY_VALUES) | ((chance < SURE) & (strengths >= SURE))
+    return np.where(is_telling & (n_pairs >= MEANT), strengths, 0)
 
 
 def _agreement(values: Floats, first: Ints, second: Ints) -> tuple[Floats, Ints]:

@@ -94,14 +94,15 @@ def _candidates(values: Floats, rounding: Floats) -> Iterator[Equation]:
 
 
 def _long_sum(x: Floats, column: int, rounding: Floats) -> Iterator[Equation]:
-    """Take from a column, one at a time, whichever other leaves least of it."""
+    """Take from a column, one at a time, whichever other leaves it least spread."""
     left, terms, signs, best = x[column], list[int](), list[float](), np.inf
     n_kept = int(SURE * x.shape[1])  # since a few rows may be wrong
     while len(terms) < MOST_TERMS:
         trials = np.concatenate([left - x, left + x])
-        losses = np.sort(np.abs(trials), axis=1)[:, :n_kept].sum(1)
+        ordered = np.sort(trials, axis=1)
+        losses = np.sort(np.abs(ordered - ordered[:, [x.shape[1] // 2]]), axis=1)[:, :n_kept].sum(1)
         losses.reshape(2, -1)[:, [column, *terms]] = np.inf
-        if not losses.min() < 0.9 * best:
+        if not losses.min() < 0.95 * best:
             return
         choice, best = int(losses.argmin()), losses.min()
         left = trials[choice]

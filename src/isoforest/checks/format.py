@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from isoforest.checks.sample import Sample
 
 WORDS, DIGITS, LENGTHS, MARKS, EMAIL = range(5)  # the levels of a shape; see cell_shape.h
-MOST_SHAPES = {WORDS: 6, DIGITS: 1, LENGTHS: 1, MARKS: 3, EMAIL: 1}  # that can be usual
+MOST_SHAPES = {WORDS: 12, DIGITS: 1, LENGTHS: 1, MARKS: 6, EMAIL: 1}  # that can be usual
 # How many times commoner the last usual shape is than the next. Natural variety has no such gap:
 # the lengths of numbers, for one, thin out tenfold at each step.
 GAP = {WORDS: 12, DIGITS: 25, LENGTHS: 25, MARKS: 12, EMAIL: 5}
@@ -91,15 +91,23 @@ def _usual_shapes(counts: Counter[str], level: int) -> list[str]:
     ranked = [*rows.most_common(MOST_SHAPES[level] + 1), ("", 0)]
     for n in range(1, min(MOST_SHAPES[level], len(rows)) + 1):
         usual = [shape for shape, _ in ranked[:n]]
-        if ranked[n - 1][1] >= GAP[level] * max(ranked[n][1], 1):
+        last, first_other = ranked[n - 1][1], max(ranked[n][1], 1)
+        # Words may be put in many ways, so any way that many rows share is usual.
+        is_wordy = level == WORDS or (level == MARKS and " " in usual[0])
+        if is_wordy and first_other >= MEANT:
+            continue
+        if last >= GAP[level] * first_other or (
+            is_wordy and n > 1 and last >= 3 * first_other and last >= MEANT
+        ):
             break
     else:
         return []
     is_format = (
-        2 * sum(rows[shape] for shape in usual) > rows.total()
+        # A cell that lists several values has each in the format.
+        not any(" " in shape and set(shape.split()) <= set(usual) for shape in rows)
+        and 2 * sum(rows[shape] for shape in usual) > rows.total()
         and sum(values[shape] for shape in usual) >= FEWEST_VALUES
         and _is_telling(usual, level)
-        and (level != WORDS or ranked[n][1] < MEANT)
         # One value's shape could give it away, and words that few values share are no pattern.
         and (level != WORDS or min(values[shape] for shape in usual) >= FEWEST_VALUES)
     )

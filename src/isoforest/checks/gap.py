@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import combinations
-from math import isfinite
+from math import isfinite, isnan, nan
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from isoforest.checks.check import Ints
+from isoforest.checks.date import DAY
 from isoforest.checks.range import Range
 from isoforest.checks.rules import Rule
 from isoforest.columns import wording
@@ -25,6 +26,7 @@ class Gap(Range):
     is_of_cell = False
 
     since: int
+    wrap: float = nan  # for two times of day, the least that the gap can be
 
     @classmethod
     def fit(cls, sample: "Sample") -> Iterator[Self]:
@@ -33,14 +35,20 @@ class Gap(Range):
             known = np.isfinite(gaps)
             if known.sum() < 10:
                 continue
-            narrowest = min(spread(sample.sound[k, known]) for k in (first, second))
-            if spread(gaps[known]) < narrowest / 2:
+            ends, wrap = sample.sound[np.ix_([first, second], known)], nan
+            if np.mean((ends >= 0) & (ends <= DAY)) > 0.9:  # The second may be past midnight.
+                usual = (
+                    float(np.angle(np.exp(2j * np.pi * gaps[known] / DAY).sum())) * DAY / 2 / np.pi
+                )
+                wrap = round(usual / 3600) * 3600 - DAY / 2
+                gaps = (gaps - wrap) % DAY + wrap
+            if spread(gaps[known]) < min(map(spread, ends)) / 2:
                 if np.median(gaps[known]) < 0:
-                    first, second, gaps = second, first, -gaps
-                yield cls.learn(second, gaps, since=first)
+                    first, second, gaps, wrap = second, first, -gaps, -wrap - DAY
+                yield cls.learn(second, gaps, since=first, wrap=wrap)
 
     def rule(self, line: int) -> Rule:
-        return super().rule(line)._replace(since=self.since)
+        return super().rule(line)._replace(since=self.since, wrap=self.wrap)
 
     @property
     def suspects(self) -> Sequence[int]:
@@ -48,7 +56,8 @@ class Gap(Range):
 
     def measured(self, cells: Cells, rows: Any) -> tuple[Any, Any]:
         with np.errstate(invalid="ignore"):
-            return cells.values[self.column, rows] - cells.values[self.since, rows], 0
+            gaps = cells.values[self.column, rows] - cells.values[self.since, rows]
+            return gaps if isnan(self.wrap) else (gaps - self.wrap) % DAY + self.wrap, 0
 
     def describe(self, cells: Cells, row: int, column: int) -> tuple[str, str]:
         gap, is_end = self.measured(cells, row)[0], column == self.column

@@ -33,7 +33,9 @@ class LateDate(Fault):
             high, middle = tails(times, 0)["high"], at(times, 0.5)
             # Many stray dates would stretch the tail, but not the middle half.
             last = min(high.edge, middle + 10 * (at(times, 0.75) - middle) + YEAR / 4)
-            step = np.diff(times[times <= last], prepend=times[0]).max()
+            step = np.diff(times[(middle <= times) & (times <= last)], prepend=middle).max(
+                initial=0
+            )
             reach = max(YEAR / 2, 2 * min(high.decade, last - middle), 3 * step)
             is_late = sample.values[k] > last + reach
             if times[-1] > DAY and len(times) >= 20 and is_late.mean() < MOST_LATE:

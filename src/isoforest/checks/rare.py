@@ -12,6 +12,8 @@ from isoforest.checks.periods import is_period
 if TYPE_CHECKING:
     from isoforest.checks.sample import Sample
 
+FEW_CATEGORIES = 10
+
 
 class Rare(Lookup):
     """The last code is for an unseen category, which is the rarest."""
@@ -23,7 +25,8 @@ class Rare(Lookup):
     def fit(cls, sample: "Sample") -> Iterator[Self]:
         for k, (codes, n_codes) in sample.codes.items():
             counts = np.bincount(codes, minlength=n_codes)
-            scores = scores_of_counts(counts, counts)
+            # The more categories there are, the less of a surprise is one more.
+            scores = scores_of_counts(counts, counts) - np.log10(max(n_codes / FEW_CATEGORIES, 1))
             if is_sparse(n_codes, len(codes)):  # as with order numbers, later rows bring new ones
                 scores[-1] = scores[counts > 0].max()
             is_judged = not is_period(sample, k)

@@ -27,6 +27,8 @@ class Excuse(NamedTuple):
 class Rule(NamedTuple):
     """What to compute for each row from x, its value in `line` less that in `since`.
 
+    Between two times of day, x is the one of its possible values that is within a day after `wrap`.
+
     "range": how far x is beyond `low` or `high`, and at least `negative` below zero. x is first
         squashed beyond `knee`, then centred and scaled by the `tables` of its `group`. The feature
         is x, or with a group the scaled x. That of a blank or unreadable cell is `stand_in`,
@@ -34,8 +36,8 @@ class Rule(NamedTuple):
     "category", "time of day", "day of week": the `tables` of features and of scores, looked up by
         `group` and by x's code.
     "equal": `score` if x is `value`, which may be NaN for blank or infinity for unreadable.
-    "match": `score` if x's tag is not the one that the first table gives for its `group`. A group
-        marked in the second table takes any value but a blank. With `value` set, so does a blank.
+    "match": `score` if x is filled and its tag is not what the one table has for its `group`, or
+        with `value` set, if x is blank. A blank is NaN or `stand_in`. Groups with -1 take anything.
     "sum": `score` if x is further than `slack` from `value` plus `terms` times `weights`.
     "product": the same for `value` times `terms`, each of which is known to within its weight.
     "given": x itself.
@@ -57,3 +59,4 @@ class Rule(NamedTuple):
     value: float = 0.0
     slack: float = 0.0
     score: float = 0.0
+    wrap: float = nan

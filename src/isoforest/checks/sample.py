@@ -55,6 +55,9 @@ class Sample:
         """Some of the rows, in random order."""
         return np.random.default_rng(0).permutation(len(self))[:SEARCH_ROWS]
 
+    def is_blank(self, column: int) -> Mask:
+        return self.columns[column].is_blank(self.values[column])
+
     def spellings(self, column: int) -> list[str]:
         """Return the text of the filled cells of a column, in the rows that are searched."""
         if column not in self._spellings:
@@ -71,12 +74,12 @@ class Sample:
         best, most = None, 0.5
         others = [k for k in self.of("category", "number") if k not in besides]
         for k in others[: 2 * MOST_PARTNERS] if np.count_nonzero(odd) >= 10 else ():
-            values, blank = self.values[k], self.columns[k].reader.read(None)
+            values = self.values[k]
             for rows, has_it in (odd, True), (~odd, False):
                 value = commonest(values[rows][:SEARCH_ROWS])[0]
                 said = (values == value) == has_it
                 # What is blank along with them is another sign of the fault, and no reason for it.
-                telling = said & odd & (values != blank) & np.isfinite(values)
+                telling = said & odd & ~self.is_blank(k) & np.isfinite(values)
                 if telling.sum() >= 0.8 * odd.sum() and telling.sum() / said.sum() > most:
                     best, most = Excuse(k, value, has_it), telling.sum() / said.sum()
         return best

@@ -19,8 +19,9 @@ if TYPE_CHECKING:
 
 TIMES = 4  # a right spelling is at least so many times as common as a slip of it
 DOUBTFUL_TIMES = 20  # or so many, if it is short or the slip repeats, as two real names would
-MOST_COMMON = 500  # spellings that others are compared with, so that time grows linearly
-DIGITS = re.compile(r"\d+")
+MOST_COMMON, MOST_CLOSE = 500, 200  # spellings that are compared, so that time grows linearly
+SOME_SLIPS, MANY_SLIPS = 3, 8  # in a column
+DIGITS, MARKS = re.compile(r"\d+"), re.compile(r"\W+")
 
 
 class Spelling(Fault):
@@ -37,10 +38,10 @@ class Spelling(Fault):
             keys = [*map(category_key, texts)]
             common = [
                 code
-                for code in np.flatnonzero(counts >= TIMES)[:MOST_COMMON].tolist()
-                if len(keys[code]) > 1 and re.search(r"[^\W\d]", keys[code])
+                for code in np.flatnonzero(counts > 1)[:MOST_COMMON].tolist()
+                if len(keys[code]) > 2 and re.search(r"[^\W\d]", keys[code])
             ]
-            if not common or 2 * counts[counts >= TIMES].sum() < len(sample):
+            if not common or 2 * counts[counts > 1].sum() < len(sample):
                 continue
             if (meant := _find_slips(keys, counts, common)) is not None:
                 meant[_vouched(sample, k, meant != NONE)] = NONE
@@ -77,7 +78,9 @@ def is_slip(a: str, b: str) -> bool:
     """Tell whether a could be b mistyped, and not another number, size or grade."""
     if not a or abs(len(a) - len(b)) > 2:
         return False
-    most = 1 if len(b) < 10 else 2
+    if len(b) >= 8 and sorted(a) == sorted(b):
+        return DIGITS.findall(a) == DIGITS.findall(b) and sorted(a.split()) != sorted(b.split())
+    most = 1 if len(b) < 10 or a[0] != b[0] else 2
     if edits(a, b, most) <= most:
         return DIGITS.sub("", a) != DIGITS.sub("", b)
     if len(a) == len(b):  # one character misread throughout
@@ -91,22 +94,30 @@ def _find_slips(keys: list[str], counts: Ints, common: list[int]) -> Ints | None
     letters = np.zeros((len(keys), 32), np.int8)
     points = np.frombuffer("".join(keys).encode("utf-32-le", "replace"), np.uint32)
     np.add.at(letters, (np.arange(len(keys)).repeat([*map(len, keys)]), points % 32), 1)
-    meant, n_crowded = np.full(len(keys), NONE), 0
-    for code in common:
-        if meant[code] != NONE:
-            continue
+    pairs: dict[int, int] = {}  # each near category, with the commonest that it is near
+    n_crowded = 0
+    for code in (code for code in common if code not in pairs):
         key, count = keys[code], counts[code]
         apart = np.abs(letters[code + 1 :] - letters[code]).sum(1, dtype=np.int16)
-        close = code + 1 + np.flatnonzero(apart <= max(2, min(2 * len(key) // 3, 20)))
-        close = close[np.argsort(apart[close - code - 1], kind="stable")[:200]]
+        close = np.flatnonzero(apart <= max(2, min(2 * len(key) // 3, 20)))
+        close = code + 1 + close[np.argsort(apart[close], kind="stable")[:MOST_CLOSE]]
         near = [other for other in close.tolist() if is_slip(keys[other], key)]
         n_crowded += any(counts[other] >= TIMES and count < TIMES * counts[other] for other in near)
-        if n_crowded > len(common) / 10:
+        if n_crowded > np.count_nonzero(counts[common] >= TIMES) / 10:
             return None
-        for other in near:
-            is_doubtful = len(key) <= 4 or (counts[other] > 2 and len(near) < 3)
-            if count >= counts[other] * (DOUBTFUL_TIMES if is_doubtful else TIMES):
-                meant[other] = code if meant[other] == NONE else meant[other]
+        pairs = {other: code for other in near if count >= 2 * counts[other]} | pairs
+
+    # The more slips a column has, the less it takes to believe in one more.
+    n_slips = sum(counts[code] >= TIMES * counts[other] for other, code in pairs.items())
+    meant = np.full(len(keys), NONE)
+    for other, code in pairs.items():
+        key, times = keys[code], TIMES
+        is_other_word = MARKS.sub("", keys[other]) != MARKS.sub("", key)
+        if len(key) <= 4 or (counts[other] > 2 and n_slips < SOME_SLIPS and is_other_word):
+            times = DOUBTFUL_TIMES
+        elif len(key) >= 8 and counts[other] == 1 and n_slips >= MANY_SLIPS:
+            times = 2
+        meant[other] = code if counts[code] >= times * counts[other] else NONE
     return meant
 
 

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 NINES = [float(f"{'9' * n}.{'9' * m}") for n in range(2, 11) for m in range(3)]
 LIMITS = [2.0**bits - less for bits in (15, 16, 31, 32) for less in (0, 1)]
-NUMBERS = np.array([*NINES, *LIMITS, 888, 8888, 9998, 998])
+NUMBERS = np.array([*NINES, *LIMITS, 88, 888, 8888, 97, 98, 997, 998, 9998])
 NUMBERS = np.unique([*NUMBERS, *-NUMBERS, -9, -1])
 WORDS = {"n/a", "#n/a", "null", "nan", "?", "??", "???", "-", "--", "#ref!", "#value!", "undefined"}
 # In more rows than this, it is simply how the column writes a blank.

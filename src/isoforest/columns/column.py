@@ -44,6 +44,10 @@ class Column:
     def reader(self) -> Reader:
         raise NotImplementedError
 
+    def is_blank(self, values: Any) -> Any:
+        """Tell which of its values, or whether one, stands for a blank."""
+        return (values != values) | (values == self.reader.read(None))
+
     def to_state(self) -> dict[str, Any]:
         return {"kind": self.kind, **asdict(self)}
 

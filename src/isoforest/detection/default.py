@@ -1,20 +1,20 @@
 """The default method: every check, and AutoDetector on the features that they give."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
 from isoforest.checks import CHECKS, check_type
-from isoforest.checks.check import Check, Fault, Mask
+from isoforest.checks.blank import Blank
+from isoforest.checks.check import Check, Fault
+from isoforest.checks.range import Range
 from isoforest.checks.rules import NOTABLE
 from isoforest.checks.sample import Sample
-from isoforest.columns.cells import Cells, Floats, read_column
+from isoforest.columns.cells import Cells, read_column
 from isoforest.detection.features import features_first
 from isoforest.detection.groups import find_groups, thin_out
 from isoforest.detectors.auto.fitting import fit_model
 from isoforest.model.encoding import Encoding
-from isoforest.model.scoring import judge
 from isoforest.model.table import TableModel
 
 PENALTY_WEIGHT = 8.0  # of a finding, in units of AutoDetector's score
@@ -22,16 +22,19 @@ FAULT_MARGIN = 3.0  # by which a plain fault lifts the median row over the thres
 GROUP_MARGIN = 0.01  # between a group and the threshold
 # The findings that chance may give one check in a whole table. More shows milder faults, and noise.
 CHANCE_FINDINGS = 0.3
+# A table with categories or times is one that people read, so the detector alone may flag no more
+# of its ordinary rows than this. Less leaves more to the checks of cells.
+CHANCE_ROWS = 0.002
 HIGHEST_BAR = 4.5  # A large table's bar rises no further, or it would hide what a small one shows.
 
 
-def fit_default(sample: Sample, seed: int) -> tuple[TableModel, Floats, Mask]:
-    """Return the model, the sample's scores, and which of its rows have no plain fault."""
+def fit_default(sample: Sample, seed: int) -> TableModel:
+    """Return the model, as yet without what its scores of the sample will tell."""
     rng = np.random.default_rng(seed)
     types = [*map(check_type, CHECKS)]
     checks: list[Check] = [check for it in types if it.is_first for check in it.fit(sample)]
     first = Encoding(sample.columns, checks, 0)
-    _, rows, which, _ = first.rules.run(_lines(first, sample), 0, len(sample))
+    _, rows, which, _ = first.rules.run(cells_of_sample(first, sample).values, 0, len(sample))
     sample.sound[np.array([check.column for check in checks], np.intp)[which], rows] = np.nan
 
     groups = find_groups(sample, rng) if sample.codes else []
@@ -43,27 +46,30 @@ def fit_default(sample: Sample, seed: int) -> tuple[TableModel, Floats, Mask]:
     is_number = np.array([[column.kind != "category"] for column in sample.columns])
     features = encoding.features_of(np.where(is_number, learned.sound, learned.values))
     fit = fit_model(features, rng, groups=not sample.codes)
-    lines = _lines(encoding, sample)
-    notable = _notable(encoding, lines[:, sample.search], sample.total_rows)
-    fault = notable + np.expm1((fit.threshold + FAULT_MARGIN) / PENALTY_WEIGHT)
+    threshold = fit.threshold
+    if sample.of("category", "time"):
+        threshold = max(threshold, fit.calibration.threshold(CHANCE_ROWS))
+
+    # Chance gives a long table far values and rare categories, but no blanks or negatives.
+    least = float(np.clip(np.log10(sample.total_rows / CHANCE_FINDINGS), NOTABLE, HIGHEST_BAR))
+    for check in checks:
+        if isinstance(check, Blank):
+            check.score += least - NOTABLE
+        elif isinstance(check, Range):
+            check.negative += least - NOTABLE
+    notable = _notable(Encoding(sample.columns, checks, n_features), sample, least)
+    fault = notable + np.expm1((threshold + FAULT_MARGIN) / PENALTY_WEIGHT)
     for check in checks:
         if isinstance(check, Fault):
             check.score = float(fault)
     for group in groups:
         if group.level is not None:
-            group.level = fit.threshold + GROUP_MARGIN * group.level
+            group.level = threshold + GROUP_MARGIN * group.level
     encoding = Encoding(sample.columns, checks, n_features, notable)
-    model = TableModel("auto", encoding, fit.model, PENALTY_WEIGHT, fit.threshold)
-    model = replace(model, groups=tuple(groups))
-
-    scored = judge(model, Cells(sample.columns, lines, sample.raw))
-    is_fault = np.array([isinstance(check, Fault) for check in checks])
-    is_ordinary = np.ones(len(sample), bool)
-    is_ordinary[scored.findings.rows[is_fault[scored.findings.checks]]] = False
-    return model, scored.scores, is_ordinary if is_ordinary.sum() >= 3 else ~np.isnan(scored.scores)
+    return TableModel("auto", encoding, fit.model, PENALTY_WEIGHT, threshold, groups=tuple(groups))
 
 
-def _lines(encoding: Encoding, sample: Sample) -> Floats:
+def cells_of_sample(encoding: Encoding, sample: Sample) -> Cells:
     """Return the sample as `encoding` reads it, with its checks of whole batches run."""
     lines = np.zeros((encoding.n_lines, len(sample)))
     lines[: len(sample.values)] = sample.values
@@ -73,18 +79,19 @@ def _lines(encoding: Encoding, sample: Sample) -> Floats:
             read_column([reader], sample.raw[check.column], [lines[line]])
         else:
             lines[line] = check.start()(cells)
-    return lines
+    return cells
 
 
-def _notable(encoding: Encoding, lines: Floats, total_rows: int) -> float:
-    """Return the score that few rows pass by chance, however many rows and checks there are.
+def _notable(encoding: Encoding, sample: Sample, least: float) -> float:
+    """Return the score that few rows pass by chance, however many checks there are.
 
-    Errors gather in a few columns, and chance spreads over all. So the bar rises further only if
-    many checks each find a few rows, as in a table of word counts.
+    Errors gather in a few columns, and chance spreads over all. So the bar rises above `least`
+    only if many checks each find a few rows, as in a table of word counts.
     """
     of_degree: Sequence[bool] = [not isinstance(check, Fault) for check in encoding.checks]
-    least = np.clip(np.log10(total_rows / CHANCE_FINDINGS), NOTABLE, HIGHEST_BAR)
-    _, rows, checks, scores = encoding.rules.run(np.ascontiguousarray(lines), 0, lines.shape[1])
+    lines = np.zeros((encoding.n_lines, len(sample.search)))
+    lines[: len(sample.values)] = sample.values[:, sample.search]
+    _, rows, checks, scores = encoding.rules.run(lines, 0, lines.shape[1])
     order = np.argsort(-scores)
     order = order[np.array(of_degree)[checks[order]]]
     worst = order[np.unique(rows[order], return_index=True)[1]]

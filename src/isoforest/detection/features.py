@@ -8,6 +8,7 @@ from isoforest._native._rules import squash
 from isoforest.checks.check import Check
 from isoforest.checks.cycle import Cycle
 from isoforest.checks.date import Date
+from isoforest.checks.dependency import Dependency
 from isoforest.checks.gap import Gap
 from isoforest.checks.group_range import GroupRange
 from isoforest.checks.periods import is_period
@@ -16,12 +17,14 @@ from isoforest.checks.rare import Rare, is_sparse
 from isoforest.checks.rules import Tail
 from isoforest.checks.sample import Sample
 
+MINORITY = 0.01  # A category with this share of the rows is ordinary, however common others are.
 SOFTER = 5  # times slower, for the tails of a table of numbers alone
 
 
 def features_first(checks: list[Check], sample: Sample) -> tuple[list[Check], int]:
     """Return the checks with those that give a feature first, and how many those are."""
     within = {it.column: it for it in checks if isinstance(it, GroupRange)}
+    exact = {(it.column, it.key) for it in checks if isinstance(it, Dependency) and it.is_exact}
     # With no rarities to outweigh, the detector ranks numbers best.
     are_numbers = not sample.of("category", "time")
     features: list[Check] = []
@@ -31,16 +34,21 @@ def features_first(checks: list[Check], sample: Sample) -> tuple[list[Check], in
             if grouped := within.get(check.column):
                 # What a product costs is no sign of anything, so the detector sees what is left.
                 checks[k] = _make_room(check, grouped)
+                if (grouped.column, grouped.group) in exact:  # a dependency says it better
+                    grouped.low, grouped.high = Tail(-np.inf, 1.0, 0.0), Tail(np.inf, 1.0, 0.0)
             features.append(grouped or check)
-        elif isinstance(check, Gap) or (isinstance(check, Rare | Cycle) and _varies(check)):
+        elif isinstance(check, Rare | Cycle):
+            features += [check] * _keep_rare(check)
+        elif isinstance(check, Gap):
             features.append(check)
     features = features or [it for it in checks if type(it) in (Rare, Cycle, Date, Range)][:1]
     return list(dict.fromkeys([*features, *checks])), len(features)
 
 
-def _varies(check: Rare | Cycle) -> bool:
-    """Tell whether a rarity's feature varies, and by more than the chance in small counts."""
+def _keep_rare(check: Rare | Cycle) -> bool:
+    """Clear the features of minorities. Tell whether any are left that are more than chance."""
     features, _, shares = check.tables
+    features[shares >= MINORITY] = 0
     by_chance = isinstance(check, Rare) and is_sparse(int((shares > 0).sum()), check.n_rows)
     return bool(features[shares > 0].any()) and not by_chance
 

@@ -41,7 +41,7 @@ typedef struct {
     int terms[ISF_RULE_TERMS];    /* more lines */
     double weights[ISF_RULE_TERMS];
     isf_tail low, high;
-    double knee, negative, stand_in, value, slack, score;
+    double knee, negative, stand_in, value, slack, score, wrap;
     double gate_value; /* a row is excused if whether its gate has this value ... */
     int gate_is;       /* ... equals this */
 } isf_rule;
@@ -126,10 +126,10 @@ ISF_INLINE void isf_run_equal(const isf_rule *rule, const double *x, int n, doub
 ISF_INLINE void isf_run_match(const isf_rule *rule, const double *x, const double *groups, int n,
                               double *score) {
     for (int i = 0; i < n; i++) {
-        const int group = isf_code(groups[i], rule->n_groups);
-        const int objects = x[i] == x[i] ? isf_tag(x[i]) != rule->first[group] && !rule->second[group]
-                                         : !rule->value;
-        score[i] = objects && rule->first[group] >= 0 ? rule->score : 0.0;
+        const double tag = rule->first[isf_code(groups[i], rule->n_groups)];
+        const int is_blank = x[i] != x[i] || x[i] == rule->stand_in;
+        const int objects = rule->value ? is_blank : !is_blank && isf_tag(x[i]) != tag;
+        score[i] = objects && tag >= 0 ? rule->score : 0.0;
     }
 }
 
@@ -162,6 +162,8 @@ ISF_INLINE int isf_run_rule_body(const isf_rule *rule, const double *values, ptr
     double gap[ISF_RULE_BLOCK];
     if (rule->since >= 0) {
         for (int i = 0; i < n; i++) gap[i] = x[i] - values[rule->since * stride + i];
+        if (rule->wrap == rule->wrap)
+            for (int i = 0; i < n; i++) gap[i] -= 86400 * floor((gap[i] - rule->wrap) / 86400);
         x = gap;
     }
     switch (rule->kind) {
