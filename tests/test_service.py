@@ -57,7 +57,11 @@ def ask(path):
 def answer_of(name):
     scores = fitted(name).score(EVENTS)
     flags = scores > fitted(name).threshold
-    return {"anomaly_score": scores.tolist(), "is_outlier": flags.tolist()}
+    return {
+        "anomaly_score": scores.tolist(),
+        "is_outlier": flags.tolist(),
+        "reason": fitted(name).reasons(EVENTS),
+    }
 
 
 def first_of(answer):
@@ -80,7 +84,7 @@ def test_events_and_batches_are_scored_and_a_bad_one_is_explained(ask, path):
     swap_in(OLD, path, ask)
     assert ask("/score/batch", EVENTS) == answer_of(OLD)
     assert ask("/score", EVENTS[0]) == first_of(answer_of(OLD))
-    assert ask("/score", EVENTS[0] | {"price": 40_000})["is_outlier"] is True
+    assert ask("/score", EVENTS[0] | {"price": 40_000})["reason"].startswith("price 40000")
     with pytest.raises(HTTPError, match="422") as refusal:
         ask("/score", {"price": 4})
     assert "missing columns 'product'" in json.load(refusal.value)["detail"]

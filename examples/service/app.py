@@ -82,7 +82,9 @@ async def score(event: Annotated[Event, Body()]) -> dict[str, Any]:
     """Score one event. It takes microseconds, so it stays on the event loop."""
     scorer = model.scorer
     value = scorer.score_one(event)
-    return {"anomaly_score": value, "is_outlier": value > scorer.threshold}
+    is_outlier = value > scorer.threshold
+    reason = scorer.reason_one(event) if is_outlier else None
+    return {"anomaly_score": value, "is_outlier": is_outlier, "reason": reason}
 
 
 @app.post("/score/batch")
@@ -90,7 +92,9 @@ def score_batch(events: Annotated[list[Event], Body(max_length=MAX_BATCH)]) -> d
     """Score a list of events, all with the same model."""
     scorer = model.scorer
     values = scorer.score(events)
-    return {"anomaly_score": values.tolist(), "is_outlier": (values > scorer.threshold).tolist()}
+    flags = values > scorer.threshold
+    reasons = scorer.reasons(events) if flags.any() else [None] * len(events)
+    return {"anomaly_score": values.tolist(), "is_outlier": flags.tolist(), "reason": reasons}
 
 
 @app.get("/model")

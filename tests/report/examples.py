@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from isoforest.report import Group, Report, Rows
+from isoforest.report import Group, Report, ReportedProblem, ReportedRow, Rows
 
 HOSTILE = [
     "<script>window.hacked = 1</script>",
@@ -77,6 +77,12 @@ def hostile():
         {row: [name] for row, name in enumerate(HOSTILE)},
         title=everything,
         method=everything,
+        problems=[
+            ReportedProblem(f"{it} {it}", 2, [it], [ReportedRow(1, it, {it: it}, [it])], [it])
+            for it in HOSTILE
+        ],
+        n_problems=len(HOSTILE),
+        verdicts_file=(everything, [everything]),
         groups=[Group(5, everything)],
         left_out={everything: everything},
         notes=[everything],

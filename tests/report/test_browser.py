@@ -5,8 +5,10 @@ from datetime import datetime
 
 import pytest
 
+from isoforest import detect
 from isoforest.report import render_notebook, write_page
 from tests.report.examples import HOSTILE, hostile, orders
+from tests.tables import invoices, spoiled
 
 pytestmark = pytest.mark.browser
 
@@ -97,3 +99,21 @@ def test_only_the_table_scrolls_sideways_on_a_phone(visit, report):
     page = visit(report())
     page.set_viewport_size({"width": 360, "height": 740})
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
+
+
+def test_verdicts_are_saved_offline_and_heeded(visit, tmp_path):
+    table = spoiled(invoices(600), [5, 6], town='O"slo, <b>')
+    table = spoiled(table, 9, postage=400)
+    (tmp_path / "old.csv").write_text("verdict,problem,value,note\nreal,blank:town,,from before\n")
+    page = visit(detect(table, verdicts=tmp_path / "old.csv"), lambda it, path: it.to_html(path))
+    rare = page.locator(".problem", has_text="slo")
+    rare.locator("summary").click()
+    assert rare.locator("td.cause").all_text_contents() == ['O"slo, <b>'] * 2
+    rare.get_by_role("button", name="Fine for all like it").click()
+    for name in "Real", "Fine":  # The second answer replaces the first.
+        page.locator("#row-10").get_by_role("button", name=name).click()
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Save verdicts").click()
+    download.value.save_as(tmp_path / "new.csv")
+    assert "from before" in (tmp_path / "new.csv").read_text()
+    assert detect(table, verdicts=tmp_path / "new.csv").problems == []

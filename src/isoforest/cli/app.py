@@ -31,7 +31,7 @@ METHODS = (
 READING = "sheet", "header_row", "encoding", "query"
 FITTING = (
     *("method", "contamination", "ignore", "label", "seed", "by"),
-    *("day_first", "decimal", "time", "entity", "every"),
+    *("day_first", "decimal", "time", "entity", "every", "truth"),
 )
 
 app = typer.Typer(
@@ -64,6 +64,16 @@ def _share(text: str) -> float | str:
     if not 0 <= share <= 0.5:
         raise typer.BadParameter("give a share from 0 to 0.5, as in 0.01 or 1%, or auto.")
     return share
+
+
+def _limit(text: str) -> float:
+    try:
+        limit = float(text.removesuffix("%"))
+    except ValueError:
+        limit = -1
+    if not 0 <= limit < (100 if text.endswith("%") else 1e18):
+        raise typer.BadParameter("give a count of rows, or a share such as 0.01 or 1%.")
+    return limit / 100 if text.endswith("%") else limit
 
 
 def _version(asked: bool) -> None:
@@ -107,7 +117,16 @@ Kept = Annotated[
 ]
 Findings = Annotated[Path | None, _option("OUT", "Write a line for each cell that is objected to.")]
 Report = Annotated[Path | None, _option("OUT.html", "Write a page of pictures and reasons.")]
-Check = Annotated[bool, Option("--check", help="Exit with status 3 if any row is an outlier.")]
+Check = Annotated[
+    bool, Option("--check", help="Exit with status 3 if something is surely and largely wrong.")
+]
+MaxOutliers = Annotated[
+    Any, _option("N|SHARE", "With --check: allow so many outliers, as in 0 or 1%.", parser=_limit)
+]
+Verdicts = Annotated[Path | None, _option("FILE", "Learn from the verdicts in this file.")]
+Truth = Annotated[str | None, _option("COL", "Hold the scores to this column of known answers.")]
+Method = Annotated[str, _option("NAME", f"The detector: {', '.join(METHODS)}.", callback=_method)]
+By = Annotated[str | None, _option("COL", "Judge numbers within this column's groups.")]
 Entity = Annotated[str | None, _option("COL", "With --time: who or what each event belongs to.")]
 Time = Annotated[str | None, _option("COL", "Treat the rows as events that happened at this time.")]
 Every = Annotated[
@@ -168,13 +187,14 @@ def detect(
     report: Report = None,
     save: Annotated[Path | None, _option("MODEL", "Save the model for isoforest score.")] = None,
     check: Check = False,
-    method: Annotated[
-        str, _option("NAME", f"The detector: {', '.join(METHODS)}.", callback=_method)
-    ] = "auto",
+    max_outliers: MaxOutliers = None,
+    verdicts: Verdicts = None,
+    truth: Truth = None,
+    method: Method = "auto",
     contamination: Contamination = "auto",
     ignore: Ignore = None,
     kind: Kind = None,
-    by: Annotated[str | None, _option("COL", "Judge numbers within this column's groups.")] = None,
+    by: By = None,
     label: Annotated[
         str | None, _option("COL", "Each row's class: find the rows that do not fit theirs.")
     ] = None,
@@ -203,9 +223,10 @@ def detect(
     with _reporting_mistakes():
         from isoforest.cli import jobs
 
-        writing = jobs.Writing(top, output, keep, findings, report, save)
+        checking = check or max_outliers is not None, max_outliers, verdicts, truth
+        writing = jobs.Writing(top, output, keep, findings, report, save, *checking)
         passed = jobs.detect(file, reading, fitting, writing)
-    if check and not passed:
+    if not passed:
         raise typer.Exit(FOUND)
 
 
@@ -221,6 +242,9 @@ def score(
     findings: Findings = None,
     report: Report = None,
     check: Check = False,
+    max_outliers: MaxOutliers = None,
+    verdicts: Verdicts = None,
+    truth: Truth = None,
     contamination: Contamination = "auto",
     entity: Entity = None,
     time: Time = None,
@@ -244,10 +268,42 @@ def score(
     with _reporting_mistakes():
         from isoforest.cli import jobs
 
-        writing = jobs.Writing(top, output, keep, findings, report)
+        checking = check or max_outliers is not None, max_outliers, verdicts, truth
+        writing = jobs.Writing(top, output, keep, findings, report, None, *checking)
         passed = jobs.score(model, file, reading, fitting, writing)
-    if check and not passed:
+    if not passed:
         raise typer.Exit(FOUND)
+
+
+@app.command()
+def review(
+    file: File,
+    verdicts: Annotated[Path, _option("FILE", "The CSV file that keeps your answers.")],
+    method: Method = "auto",
+    ignore: Ignore = None,
+    kind: Kind = None,
+    by: By = None,
+    seed: Seed = 0,
+    entity: Entity = None,
+    time: Time = None,
+    every: Every = None,
+    sheet: Sheet = None,
+    header_row: HeaderRow = None,
+    encoding: Encoding = "utf-8",
+    query: Query = None,
+    day_first: DayFirst = None,
+    decimal: Decimal = None,
+) -> None:
+    """Judge the problems and strangest rows one at a time.
+
+    Each answer is saved at once, and changes what is shown next. A later run goes on from there,
+    and detect --verdicts learns from the same file.
+    """
+    reading, fitting = _sorted_options(locals())
+    with _reporting_mistakes():
+        from isoforest.cli import jobs
+
+        jobs.review(file, reading, fitting, verdicts)
 
 
 @app.command()

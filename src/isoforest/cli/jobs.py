@@ -6,20 +6,22 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 from isoforest._files import temporary_path
 from isoforest.cli.display import show_columns, show_result, showing_progress
 from isoforest.cli.output import Writing, check_paths, findings_writer, scored_writer
 from isoforest.cli.stream import score_stream
-from isoforest.cli.terminal import complain
+from isoforest.cli.terminal import complain, printable
 from isoforest.columns.column import Column
 from isoforest.columns.names import find_column
 from isoforest.detection.fitting import draw, fit_source, make_windows
 from isoforest.detection.options import Options
 from isoforest.detection.reading import understand
 from isoforest.detection.scan import Scan
+from isoforest.detection.verdicts import Heeded, VerdictsFile
 from isoforest.io.source import ReadOptions, Source, open_table
+from isoforest.model.comparing import Watch
 from isoforest.model.kinds import fitted_of
 from isoforest.model.table import IGNORED, TableModel
 from isoforest.model.wrapping import as_table_model
@@ -31,16 +33,17 @@ from isoforest.timeseries.plan import Plan
 def detect(file: str, reading: dict[str, Any], fitting: dict[str, Any], writing: Writing) -> bool:
     """Learn from a sample, then score every row. Return whether the table passes its check."""
     options = Options(**fitting)
-    check_paths([file], writing)
+    check_paths([file, *map(str, filter(None, [writing.verdicts]))], writing)
+    verdicts = VerdictsFile.read(writing.verdicts) if writing.verdicts else None
     with opened(file, reading) as table:
         with showing_progress("Learning", table):
             source, (model, spelled) = fit_source(table, options)
         if writing.save:
             model.to_state()  # which some methods refuse
         told = [it for it in model.readings if it.kind != IGNORED and it.column not in _keys(model)]
-        scan = _scan(model, source, writing, spelled)
+        scan = _scan(model, source, writing, verdicts, spelled)
         if writing.save:
-            model.save(writing.save)
+            scan.model.save(writing.save)
         return _tell(scan, writing, replace(model, readings=tuple(told)).notes)
 
 
@@ -49,7 +52,8 @@ def score(
 ) -> bool:
     """Score every row with a saved model. Return whether the table passes its check."""
     options = Options(**fitting)
-    check_paths([str(path), file], writing)
+    check_paths([file, *map(str, filter(None, [path, writing.verdicts]))], writing)
+    verdicts = VerdictsFile.read(writing.verdicts) if writing.verdicts else None
     fitted = fitted_of(path)
 
     def model_for(columns: Sequence[str] | None) -> TableModel:
@@ -61,7 +65,8 @@ def score(
             raise ValueError(
                 "--sheet, --header-row and --encoding need a file: a stream is UTF-8 JSON"
             )
-        return score_stream(model_for(None), writing)
+        model = Heeded(model_for(None), verdicts).model if verdicts else model_for(None)
+        return _passes(score_stream(model, writing), writing, sys.stderr)
     with opened(file, reading) as table:
         plan = fitted.model.windows if fitted.is_table else None
         with showing_progress("Grouping", table):
@@ -70,7 +75,7 @@ def score(
                 source = fitted.model.rows_of(table)
             else:
                 source = make_windows(table, options)[0] if options.every else table
-        return _tell(_scan(model_for(source.columns), source, writing), writing, ())
+        return _tell(_scan(model_for(source.columns), source, writing, verdicts), writing, ())
 
 
 def columns(file: str, reading: dict[str, Any], fitting: dict[str, Any]) -> None:
@@ -82,6 +87,25 @@ def columns(file: str, reading: dict[str, Any], fitting: dict[str, Any]) -> None
         for note in [*table.notes, *understood.doubts]:
             complain("note", note)
         show_columns(understood.readings)
+
+
+def review(file: str, reading: dict[str, Any], fitting: dict[str, Any], path: Path) -> None:
+    """Ask for verdicts, and keep them in a file."""
+    from isoforest.cli.review import ask
+    from isoforest.detection.review import Review
+
+    if file == "-":
+        raise ValueError("review reads its answers from standard input, so give the table's name")
+    if path.suffix.lower() != ".csv":
+        raise ValueError(f"cannot write {path}: a verdicts file's name must end in .csv")
+    check_paths([file], Writing(None, path, "all", None, None))
+    verdicts = VerdictsFile.read(path) if path.exists() else VerdictsFile(path)
+    with opened(file, reading) as table, showing_progress("Learning", table):
+        source, (model, spelled) = fit_source(table, Options(**fitting))
+        questions = Review(model, source, spelled, verdicts)
+    for note in [*source.notes, *questions.notes]:
+        complain("note", note)
+    ask(questions)
 
 
 @contextmanager
@@ -99,10 +123,24 @@ def opened(file: str, reading: dict[str, Any]) -> Iterator[Source]:
 
 
 def _scan(
-    model: TableModel, source: Source, writing: Writing, spelled: Sequence[Column] = ()
+    model: TableModel,
+    source: Source,
+    writing: Writing,
+    verdicts: VerdictsFile | None,
+    spelled: Sequence[Column] = (),
 ) -> Scan:
-    """Score a table. Nothing is written unless all of it could be."""
-    scan = Scan(model, source, spelled, top=writing.top or 0, pictures=bool(writing.report))
+    """Score a table, with `spelled` the fitted one. Nothing is written unless all can be."""
+    is_watched = writing.check or (writing.report and not spelled)
+    scan = Scan(
+        model,
+        source,
+        spelled,
+        top=writing.top or 0,
+        pictures=bool(writing.report),
+        verdicts=verdicts,
+        truth=writing.truth,
+        watch=None if not is_watched else "fitted" if spelled else "new",
+    )
     with ExitStack() as stack:
         writers = []
         if writing.output:
@@ -123,7 +161,18 @@ def _tell(scan: Scan, writing: Writing, notes: Sequence[str]) -> bool:
         complain("note", note)
     plan = getattr(scan.source, "plan", None)
     show_result(scan, writing.top, plan.keys if plan else ())
-    return not scan.n_outliers
+    if scan.evaluation:
+        print(f"\n{scan.evaluation}")
+    return _passes(scan.watch, writing, sys.stdout)
+
+
+def _passes(watch: Watch | None, writing: Writing, screen: TextIO) -> bool:
+    if not (watch and writing.check):
+        return True
+    changes = watch.compare(writing.max_outliers).changes
+    lines = [f"  {printable(change.description)}" for change in changes]
+    print("\nThe check fails:" if changes else "\nThe check passes.", *lines, sep="\n", file=screen)
+    return not changes
 
 
 def _keys(model: TableModel) -> list[str]:

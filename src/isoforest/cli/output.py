@@ -32,7 +32,7 @@ Write = Callable[[pa.Table, Scored], object]
 
 
 class Writing(NamedTuple):
-    """What to show and what to write."""
+    """What to show, check and write."""
 
     top: int | None
     output: Path | None
@@ -40,6 +40,10 @@ class Writing(NamedTuple):
     findings: Path | None
     report: Path | None
     save: Path | None = None
+    check: bool = False
+    max_outliers: float | None = None
+    verdicts: Path | None = None
+    truth: str | None = None
 
 
 def check_paths(inputs: Sequence[str], writing: Writing) -> None:

@@ -11,23 +11,25 @@ from isoforest.cli.terminal import complain
 from isoforest.columns.names import match_columns
 from isoforest.columns.wording import counted
 from isoforest.io.json_lines import Record, parse_record
+from isoforest.model.comparing import Watch
 from isoforest.model.rows import of_records
 from isoforest.model.scoring import Scoring
 from isoforest.model.table import TableModel
 
 
-def score_stream(model: TableModel, writing: Writing) -> bool:
-    """Write each line of standard input with its results added. Return whether none is an outlier.
+def score_stream(model: TableModel, writing: Writing) -> Watch | None:
+    """Write each line of standard input with its results added. Return what --check needs.
 
     Whatever has arrived is scored together, so a lone line never waits and a flood goes quickly.
     A stream has no end but a signal, so that keeps what was scored.
     """
-    if writing.report:
-        raise ValueError("--report needs a file to read: a stream has no end to sum up")
+    if writing.report or writing.truth:
+        raise ValueError("--report and --truth need a file to read: a stream has no end to sum up")
     if model.windows:
         complain("note", f"each line must be a window; for events, add {model.windows.options}")
     scoring, needed, optional = Scoring(model), model.columns, set(model.optional)
-    number = n_outliers = n_bad = 0
+    number = n_bad = 0
+    watch = Watch(model) if writing.check else None
     with stopping_gently() as wait, ExitStack() as stack:
         write = stack.enter_context(stream_writer(writing.output))
         note = writing.findings and stack.enter_context(findings_writer(writing.findings))
@@ -49,10 +51,11 @@ def score_stream(model: TableModel, writing: Writing) -> bool:
                 write(extend_lines(lines, keys, scored, writing.keep))
                 if note:
                     note(None, scored)
-                n_outliers += int(scored.is_outlier.sum())
+                if watch:
+                    watch.add(scored)
     if n_bad:
         raise ValueError(f"{counted(n_bad, 'line')} could not be scored as JSON Lines")
-    return not n_outliers
+    return watch
 
 
 def _arrivals(wait: Callable[[Callable[[], bytes]], bytes | None]) -> Iterator[list[bytes]]:

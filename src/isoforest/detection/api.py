@@ -1,11 +1,15 @@
 """`isoforest.detect`."""
 
+import os
 from collections.abc import Iterable, Mapping
+from pathlib import Path
 from typing import Any, Literal
 
 from isoforest.detection.fitting import fit_source
 from isoforest.detection.options import Options
 from isoforest.detection.result import Result
+from isoforest.detection.scan import Scan
+from isoforest.detection.verdicts import VerdictsFile
 from isoforest.io.source import open_table
 
 
@@ -29,6 +33,8 @@ def detect(
     header_row: int | None = None,
     encoding: str = "utf-8",
     query: str | None = None,
+    verdicts: str | os.PathLike[str] | None = None,
+    truth: str | None = None,
 ) -> Result:
     """Find the wrong cells and strange rows of a table, and say why.
 
@@ -74,12 +80,19 @@ def detect(
         The encoding of a text file.
     query : str, optional
         The SELECT statement to read from a database.
+    verdicts : path, optional
+        A verdicts file to learn from, as `isoforest review` and the report write it.
+    truth : str, optional
+        A column of known answers. It is left out, and `Result.evaluation` holds the scores to it.
 
     Returns
     -------
     Result
     """
     fitting = method, contamination, ignore, label, seed, n_jobs, day_first, decimal, kinds, by
-    options = Options(*fitting, time, entity, every)
+    options = Options(*fitting, time, entity, every, truth)
+    file = None if verdicts is None else VerdictsFile.read(Path(verdicts))
     source = open_table(table, sheet=sheet, header_row=header_row, encoding=encoding, query=query)
-    return Result(table, *fit_source(source, options), n_jobs)
+    source, (model, spelled) = fit_source(source, options)
+    scan = Scan(model, source, spelled, all_rows=True, n_jobs=n_jobs, verdicts=file, truth=truth)
+    return Result(table, scan)

@@ -7,16 +7,20 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from isoforest.checks.check import Fault
+from isoforest.checks.periods import is_period
 from isoforest.columns.column import Column
 from isoforest.columns.names import match_columns
 from isoforest.columns.wording import counted
-from isoforest.detection.default import fit_default
+from isoforest.detection.default import cells_of_sample, fit_default
 from isoforest.detection.methods import METHODS, fit_plain
 from isoforest.detection.options import Options
 from isoforest.detection.reading import read_sample, understand
 from isoforest.io.sampling import Drawn, sample_rows, sample_size
 from isoforest.io.source import Source, open_table
 from isoforest.model.calibration import Calibration
+from isoforest.model.profile import Profile
+from isoforest.model.scoring import judge
 from isoforest.model.table import SAVABLE, TableModel
 from isoforest.model.threshold import contamination_threshold
 from isoforest.timeseries.windows import Windows, learn_windows
@@ -80,17 +84,21 @@ def fit_drawn(drawn: Drawn, options: Options, keys: Sequence[str] = ()) -> Fit:
     understood = understand(drawn, options, keys)
     sample = read_sample(drawn, understood, options.by, hide=options.method in SAVABLE)
     if options.method == "auto":
-        model, scores, is_ordinary = fit_default(sample, options.seed)
+        model = fit_default(sample, options.seed)
     else:
         model = fit_plain(sample, options.method, options.label, options.seed, options.n_jobs)
-        scores = model.detector.score(model.encoding.features_of(sample.values), options.n_jobs)
-        is_ordinary = np.ones(len(scores), bool)
+    scored = judge(model, cells_of_sample(model.encoding, sample), options.n_jobs)
+    scores, found = scored.scores, scored.findings
+    is_fault = np.array([isinstance(check, Fault) for check in model.encoding.checks])
+    ordinary = np.delete(scores, found.rows[is_fault[found.checks]])
+    moving = [k for k in sample.of("number", "category") if is_period(sample, k)]
     model = replace(
         model,
         readings=tuple(understood.readings),
         doubts=tuple(understood.doubts),
-        ordinary=Calibration.fit(scores[is_ordinary]),
+        ordinary=Calibration.fit(ordinary if len(ordinary) >= FEWEST_ROWS else scores),
         fitted=Calibration.fit(scores),
+        profile=Profile.fit(scored, drawn.n_rows, moving),
     )
     if not isinstance(options.contamination, str):
         model = replace(model, threshold=contamination_threshold(scores, options.contamination))

@@ -23,6 +23,7 @@ class Options:
     time: str | bool | None = None
     entity: str | None = None
     every: str | None = None
+    truth: str | None = None
 
     def __post_init__(self) -> None:
         ignore = [self.ignore] if isinstance(self.ignore, str) else self.ignore
@@ -44,6 +45,8 @@ class Options:
             raise ValueError(
                 f"seed must be a whole number from 0 to {2**32 - 1}, not {self.seed!r}"
             )
+        if self.truth is not None and self.every:
+            raise ValueError("truth is about rows, and every judges windows of them")
         if self.time is True or (self.time in (None, False) and (self.every or self.entity)):
             raise ValueError("entity and every need time, the name of a column of times")
 
@@ -53,7 +56,7 @@ class Options:
         def find(name: object) -> str:
             return find_column(str(name), columns)
 
-        named = {key: getattr(self, key) for key in ("label", "by", "time", "entity")}
+        named = {key: getattr(self, key) for key in ("label", "by", "time", "entity", "truth")}
         found = {key: find(it) for key, it in named.items() if it is not None and it is not False}
         kinds = {find(name): kind for name, kind in (self.kinds or {}).items()}
         return replace(self, ignore=[*map(find, self.ignore)], kinds=kinds, **found)  # type: ignore[arg-type]

@@ -8,7 +8,6 @@ import pyarrow as pa
 
 from isoforest.columns.buffers import from_numpy, from_texts
 from isoforest.columns.column import Column
-from isoforest.detection.problems import parts_of
 from isoforest.model.findings import Scored
 
 FINDINGS = pa.schema(
@@ -44,7 +43,7 @@ def findings_table(
     found, speakers = scored.findings, scored.model.speakers
     cells = replace(scored.cells, columns=spelled or scored.cells.columns)
     keys = np.empty(len(found.rows), object)
-    for part in parts_of(scored):
+    for part in scored.parts():
         keys[part.findings] = part.key
     each = [*zip(found.rows.tolist(), found.columns.tolist(), found.checks.tolist(), strict=True)]
     columns = [

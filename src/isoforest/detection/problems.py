@@ -1,22 +1,23 @@
 """Gathers the findings that share a cause into problems."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from math import log
-from typing import NamedTuple
 
 import numpy as np
 
-from isoforest.checks.check import Check, Ints
+from isoforest.checks.check import Ints
 from isoforest.checks.group import Group
+from isoforest.checks.range import Range
 from isoforest.checks.whole_row import WholeRow
 from isoforest.columns.column import Column
 from isoforest.columns.wording import counted, listed
-from isoforest.model.findings import Scored
+from isoforest.model.findings import Part, Scored
 from isoforest.model.table import TableModel
 
 FIRST_ROWS = 200  # of a problem, which are kept where all cannot be
 EXAMPLES = 20  # rows of a problem that a report shows
+MOST_VALUES = 200  # of a problem, that one verdict on it names
 SAME_ROWS = 0.8  # the overlap at which two problems are one
 CHANCE = 0.05  # that a table with nothing wrong has a row as strange as one that is worth a look
 
@@ -46,35 +47,9 @@ class Problem:
     rows: Ints = field(repr=False)
     size: int = field(repr=False)  # how many rows it has, where `rows` are only the first
     example: int = field(repr=False)  # the position of its strangest row
-    keys: tuple[str, ...] = field(repr=False)  # its own, and those of problems that it took in
-
-
-class Part(NamedTuple):
-    """The findings of one problem in one batch."""
-
-    key: str
-    check: Check
-    column: int
-    cause: str
-    findings: Ints  # their places among the batch's
-
-
-def parts_of(scored: Scored) -> Iterator[Part]:
-    """Sort a batch's findings by problem. All that the detector says of a row is one problem."""
-    found, model = scored.findings, scored.model
-    lead = np.arange(len(found.rows))
-    follows = (found.checks >= len(model.encoding.checks)) & (np.diff(found.rows, prepend=-1) == 0)
-    lead = np.maximum.accumulate(np.where(follows, 0, lead))
-    pairs = (found.checks * len(model.encoding.columns) + found.columns)[lead]
-    order = np.argsort(pairs, kind="stable")
-    for places in np.split(order, np.flatnonzero(np.diff(pairs[order])) + 1) if len(order) else ():
-        check, column = model.speakers[found.checks[places[0]]], int(found.columns[places[0]])
-        for cause, rows in check.causes(scored.cells, np.unique(found.rows[places])).items():
-            if len(rows):
-                key = ":".join(
-                    filter(None, [check.name, model.encoding.columns[column].name, cause])
-                )
-                yield Part(key, check, column, cause, places[np.isin(found.rows[places], rows)])
+    # Its own key and those of problems that it took in, each with the values that a verdict on it
+    # is about. With none, it is about all.
+    keys: Mapping[str, Sequence[str]] = field(repr=False)
 
 
 @dataclass
@@ -85,10 +60,18 @@ class _Count:
     rows: list[Ints] = field(default_factory=list)
     size: int = 0
     n_flagged: int = 0
-    values: set[bytes] = field(default_factory=set)  # until there are two
-    score: float = -np.inf  # of its strangest row, whose position and words follow
+    values: dict[bytes, str] = field(default_factory=dict)  # the first few, and their text
+    furthest: str = ""  # the text of the cell in its strangest row
+    score: float = -np.inf  # that it gives its strangest row, whose position and words follow
     example: int = 0
     words: tuple[str, str, str] = ("", "", "")  # its cell, the remark on that, and its reason
+
+    @property
+    def judged(self) -> list[str]:
+        check = self.part.check
+        if isinstance(check, Range) and check.is_of_cell:
+            return [self.furthest]
+        return [*self.values.values()] if check.by_value else []
 
 
 class Tally:
@@ -109,19 +92,25 @@ class Tally:
         """Take in the next batch. Return the rows that are the first or strangest of a problem."""
         scored = replace(scored, cells=replace(scored.cells, columns=self.spelled))
         shown = [np.empty(0, np.intp)]
-        for part in parts_of(scored):
+        for part in scored.parts():
             count = self._counts.setdefault(part.key, _Count(part))
-            rows = np.unique(scored.findings.rows[part.findings])
+            rows = part.rows
             scores = scored.scores[rows]
             if count.size < self.most_rows:
                 count.rows.append(self._n_rows + rows)
             shown.append(rows[: max(EXAMPLES - count.size, 0)])
             count.size += len(rows)
             count.n_flagged += int((scores > self.model.threshold).sum())
-            if len(count.values) < 2:
-                count.values |= {
-                    it.tobytes() for it in np.unique(scored.cells.values[part.column, rows])[:2]
-                }
+            values = scored.cells.values[part.column, rows]
+            room = (MOST_VALUES if part.check.by_value else 2) - len(count.values)
+            for place in (
+                np.unique(values, return_index=True)[1][:room].tolist() if room > 0 else ()
+            ):
+                text = scored.cells.text(part.column, rows.item(place))
+                count.values[values[place].tobytes()] = text or ""
+            if not isinstance(part.check, WholeRow | Group):  # whose findings are the row's score
+                excess = scored.findings.scores[part.findings] - self.model.encoding.notable
+                scores = self.model.penalty_weight * np.log1p(excess)
             if scores.max() > count.score:
                 row = int(rows[scores.argmax()])
                 own = part.findings[scored.findings.rows[part.findings] == row]
@@ -131,6 +120,7 @@ class Tally:
                 )
                 count.words = *part.check.describe(scored.cells, row, part.column), reason
                 count.score, count.example = scores.max(), self._n_rows + row
+                count.furthest = scored.cells.text(part.column, row) or ""
                 shown.append(np.array([row]))
         self._n_rows += len(scored.scores)
         return np.unique(np.concatenate(shown))
@@ -185,6 +175,6 @@ class Tally:
         positions = np.unique(
             np.concatenate([it for count in (first, *others) for it in count.rows])
         )
-        keys = tuple(it.part.key for it in (first, *others))
+        keys = {it.part.key: it.judged for it in (first, *others)}
         facts = tuple(names), description, positions, first.size, first.example, keys
         return Problem(part.key, part.check.name, *facts)

@@ -30,6 +30,7 @@ def understand(drawn: Drawn, options: Options, keys: Sequence[str] = ()) -> Unde
     """Work out how to read each column. `keys` are those that tell windows apart."""
     names = drawn.rows.column_names
     skipped = dict.fromkeys(options.ignore, (IGNORED, "it is ignored"))
+    skipped |= {options.truth: ("unused", "it holds the answers")} if options.truth else {}
     skipped |= dict.fromkeys(keys, ("unused", "it names the window"))
     if set(RESULT_COLUMNS) <= set(names):
         skipped |= dict.fromkeys(RESULT_COLUMNS, ("unused", "it is the result of an earlier run"))

@@ -11,11 +11,10 @@ from numpy.typing import NDArray
 
 from isoforest._extras import MissingExtraError
 from isoforest.columns.wording import counted, printable
-from isoforest.detection.fitting import Fit, readings_table
+from isoforest.detection.fitting import readings_table
 from isoforest.detection.outputs import FINDINGS, findings_table
 from isoforest.detection.reading import RESULT_COLUMNS
 from isoforest.detection.scan import Scan, highest
-from isoforest.io.source import Source
 from isoforest.model.findings import Scored
 from isoforest.model.scoring import Scoring
 from isoforest.report import Group, render_notebook, write_page
@@ -47,14 +46,15 @@ class Result:
         not. Each has a `size`, a `description` and the positions of its `rows`.
     model : TableModel
         What was learned, to save or to score other rows with.
+    evaluation : Evaluation or None
+        How well the scores find the known answers, if `truth` names them.
     notes : list of str
         The rows and columns that were left out and why, and any spelling that was in doubt.
     """
 
-    def __init__(self, table: Any, source: Source, fit: Fit, n_jobs: int | None) -> None:
-        self.model, self._spelled = fit
-        self._table, self._source, self._n_jobs = table, source, n_jobs
-        self._scan = Scan(self.model, source, self._spelled, all_rows=True, n_jobs=n_jobs)
+    def __init__(self, table: Any, scan: Scan) -> None:
+        self.model, self._spelled = scan.model, scan.spelled
+        self._table, self._source, self._scan = table, scan.source, scan
         self._found: list[tuple[NDArray[np.intp], Scored]] = []  # the rows that have findings
         groups: list[Any] = []
         scores, start = [], 0
@@ -67,6 +67,7 @@ class Result:
         self.scores = np.concatenate(scores)
         self.is_outlier = self.scores > self.model.threshold
         self.problems = self._scan.problems()
+        self.evaluation = scan.evaluation
         self.notes = [*self._scan.notes, *self.model.notes]
         self.groups = [
             RowGroup(
@@ -137,7 +138,7 @@ class Result:
             lines.update(zip(places[rows].tolist(), scored.reasons(rows), strict=True))
         # No check objects to the others, so it is for the detector to say what is least usual.
         others = np.setdiff1d(positions, list(lines))
-        scoring, said = Scoring(self.model, self._n_jobs, all_rows=False), []
+        scoring, said = Scoring(self.model, None, all_rows=False), []
         for batch in self._source.pick(others, len(self.scores)) if len(others) else ():
             rows = np.arange(len(batch.table))
             said += scoring.score_batch(batch).explained(rows >= 0).reasons(rows)
@@ -152,6 +153,7 @@ class Result:
         if len(self.problems) > SHOWN_PROBLEMS:
             lines.append(f"  and {len(self.problems) - SHOWN_PROBLEMS:,} more in `problems`")
         lines += [f"a group of {group.size:,} rows: {group.description}" for group in self.groups]
+        lines += str(self.evaluation or "").splitlines()
         return "\n".join(map(printable, lines + self.notes))
 
     def _repr_html_(self) -> str | None:

@@ -2,7 +2,9 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, NamedTuple
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -13,15 +15,18 @@ from isoforest.columns.arrays import cells_of
 from isoforest.columns.buffers import take
 from isoforest.columns.cells import Cells, Floats
 from isoforest.columns.column import Column
-from isoforest.columns.names import match_columns
+from isoforest.columns.names import find_column, match_columns
 from isoforest.detection.groups import describe_group
 from isoforest.detection.problems import EXAMPLES, FIRST_ROWS, Problem, Tally
+from isoforest.detection.truth import Answers, Evaluation
+from isoforest.detection.verdicts import Heeded, Verdict, VerdictsFile, cell_texts, on_problem
 from isoforest.io.sampling import key_stream
 from isoforest.io.source import Source, batch_rows
+from isoforest.model.comparing import Watch
 from isoforest.model.findings import Scored
 from isoforest.model.scoring import Scoring
 from isoforest.model.table import IGNORED, TableModel
-from isoforest.report import Group, Report, ReportedProblem, Rows
+from isoforest.report import Group, Report, ReportedProblem, ReportedRow, Rows
 
 REPORTED_ROWS, REPORTED_PROBLEMS, PICTURED_ROWS = 100, 50, 5000
 
@@ -33,6 +38,7 @@ class ShownRow(NamedTuple):
     reason: str
     causes: list[str]  # the columns that its findings are about, the gravest first
     cells: dict[str, Any]  # all but the ignored
+    texts: dict[str, str]  # the cells that the model reads, as a verdicts file holds them
 
 
 class _Highest:
@@ -61,7 +67,8 @@ def highest(keys: Floats, n: int) -> Ints:
 class Scan:
     """Scores a table's batches in order, in memory that hardly grows with their number.
 
-    With `all_rows` each problem lists all of its rows, and otherwise its first.
+    With `all_rows` each problem lists all of its rows, and otherwise its first. `watch` gathers
+    what it takes to check the table, which is either the fitted one or a new one.
     """
 
     def __init__(
@@ -74,8 +81,17 @@ class Scan:
         pictures: bool = True,
         all_rows: bool = False,
         n_jobs: int | None = -1,
+        verdicts: VerdictsFile | None = None,
+        truth: str | None = None,
+        watch: Literal["fitted", "new"] | None = None,
     ) -> None:
+        self._file = verdicts or VerdictsFile(Path("verdicts.csv"))
+        self._heeded = Heeded(model, verdicts) if verdicts else None
+        model = self._heeded.model if self._heeded else model
+        self._answers = Answers(find_column(truth, source.columns)) if truth else None
+        self.watch = Watch(model, watch == "fitted") if watch else None
         self.model, self.source, self.n_rows, self.n_outliers = model, source, 0, 0
+        self.spelled = spelled or model.encoding.columns
         self._scoring = Scoring(model, n_jobs)
         self._tally = Tally(model, spelled, np.inf if all_rows else FIRST_ROWS)
         self._strangest = _Highest(max(top, REPORTED_ROWS * pictures))
@@ -99,6 +115,12 @@ class Scan:
             if len(rows := np.unique(np.concatenate(kept))):
                 shown = take(table.select(self._shown), rows)
                 self._pieces.append((self.n_rows + rows, shown, scored.take(rows)))
+            if self._heeded:
+                self._heeded.see(scored)
+            if self._answers:
+                self._answers.add(table, scored.scores)
+            if self.watch:
+                self.watch.add(scored)
             self.n_rows += len(table)
             self.n_outliers += int(np.count_nonzero(scored.is_outlier))
             if scored.groups is not None:
@@ -111,7 +133,13 @@ class Scan:
     @property
     def notes(self) -> list[str]:
         """What was skipped, mended or respelled on the way in."""
-        return self.source.notes + self._scoring.notes
+        return (
+            self.source.notes + self._scoring.notes + (self._heeded.notes if self._heeded else [])
+        )
+
+    @cached_property
+    def evaluation(self) -> Evaluation | None:
+        return self._answers.evaluate(self.model.threshold) if self._answers else None
 
     def problems(self) -> list[Problem]:
         return self._tally.problems()
@@ -137,6 +165,7 @@ class Scan:
                     scored.reason(row, objections),
                     [self._names[name] for name in names],
                     dict(zip(self._shown, line, strict=True)),
+                    cell_texts(scored, row),
                 )
         return [found[position] for position in positions]
 
@@ -148,7 +177,7 @@ class Scan:
         values = np.concatenate([it.cells.values for it in pieces], axis=1)
         numbers = np.concatenate([it.groups for it in pieces])
         return {
-            number: Group(size, describe_group(self._tally.spelled, values, numbers == number))
+            number: Group(size, describe_group(self.spelled, values, numbers == number))
             for number, size in self._group_sizes.most_common()
         }
 
@@ -168,6 +197,13 @@ class Scan:
             cells={name: [row.cells[name] for row in top] for name in self._shown},
             problems=[self._reported(problem) for problem in problems[:REPORTED_PROBLEMS]],
             n_problems=len(problems),
+            verdicts=[self._lines(row) for row in top],
+            verdicts_file=(
+                self._file.path.name,
+                self._file.lines(self._file.verdicts, self._judged),
+            ),
+            changes=self.watch.compare().changes if self.watch and self.watch.profile else None,
+            evaluation=self.evaluation,
             groups=list(self.groups().values()),
             left_out=self.model.left_out,
             notes=[*self.notes, *self.model.doubts],
@@ -180,9 +216,18 @@ class Scan:
         ]
         marked = [self._names[name] for name in problem.columns]
         shown = [
-            (it.position + 1, it.reason, it.cells) for it in self.shown(np.array(rows[:EXAMPLES]))
+            ReportedRow(it.position + 1, it.reason, it.cells, self._lines(it))
+            for it in self.shown(np.array(rows[:EXAMPLES]))
         ]
-        return ReportedProblem(problem.key, problem.description, problem.size, marked, shown)
+        lines = self._file.lines(on_problem(problem), self._judged)[1:]
+        return ReportedProblem(problem.description, problem.size, marked, shown, lines)
+
+    @cached_property
+    def _judged(self) -> list[str]:
+        return self._file.columns(self.model)
+
+    def _lines(self, row: ShownRow) -> list[str]:
+        return self._file.lines([Verdict("", note=row.reason, cells=row.texts)], self._judged)[1:]
 
     def _gather(self, positions: Ints) -> Iterator[tuple[Ints, pa.Table, Scored]]:
         for places, table, scored in self._pieces:

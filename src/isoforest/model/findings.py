@@ -1,6 +1,6 @@
 """A batch's scores and findings, and the reasons that are made from them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -12,12 +12,13 @@ from isoforest.checks.check import Check, Ints, Mask
 from isoforest.checks.group import IN_GROUP, Group
 from isoforest.checks.whole_row import WholeRow
 from isoforest.columns.cells import Cells, Floats
+from isoforest.columns.names import words_of
 
 if TYPE_CHECKING:
     from isoforest.model.table import TableModel
 
 MOST_CAUSES = 3  # that a reason names
-LEAST_PART = 0.3  # of the greatest part in a row's score, for another column to be named
+LEAST_PART = 0.5  # of the greatest part in a row's score, for another column to be named
 ODD_IN_ROW = " (ordinary, but not with the rest of the row)"
 ODD_TOGETHER = " (each is ordinary, but the combination is odd)"
 
@@ -42,6 +43,22 @@ class Findings(NamedTuple):
         return joined.only(np.argsort(joined.rows, kind="stable"))
 
 
+class Part(NamedTuple):
+    """The findings of one problem in one batch."""
+
+    key: str
+    check: Check
+    column: int
+    cause: str
+    rows: Ints
+    findings: Ints  # their places among the batch's
+
+
+def key_name(column: str) -> str:
+    """Return what stands for a column in a problem's key, however next month's file spells it."""
+    return words_of(column).replace(" ", "_") or column.replace(":", "")
+
+
 @dataclass(slots=True)
 class Scored:
     """What a model makes of some rows."""
@@ -51,6 +68,7 @@ class Scored:
     scores: Floats
     findings: Findings
     groups: Ints | None  # each row's tight group or -1, if the model has groups
+    accepted: Sequence[str] = ()  # the problems that verdicts have cleared of some findings
 
     @property
     def is_outlier(self) -> Mask:
@@ -92,6 +110,29 @@ class Scored:
         groups = None if self.groups is None else self.groups[rows]
         return Scored(self.model, self.cells.take(rows), self.scores[rows], findings, groups)
 
+    def parts(self) -> Iterator[Part]:
+        """Sort the findings by problem. All that the detector says of a row is one problem."""
+        found, model = self.findings, self.model
+        if not len(found.rows):
+            return
+        columns = model.encoding.columns
+        follows = (found.checks >= len(model.encoding.checks)) & (
+            np.diff(found.rows, prepend=-1) == 0
+        )
+        lead = np.maximum.accumulate(np.where(follows, 0, np.arange(len(follows))))
+        pairs = (found.checks * len(columns) + found.columns)[lead]
+        order = np.argsort(pairs, kind="stable")
+        for places in np.split(order, np.flatnonzero(np.diff(pairs[order])) + 1):
+            check, column = model.speakers[found.checks[places[0]]], found.columns.item(places[0])
+            causes = check.causes(self.cells, np.unique(found.rows[places]))
+            for cause, rows in causes.items():
+                if len(rows):
+                    key = ":".join(
+                        filter(None, [check.name, key_name(columns[column].name), cause])
+                    )
+                    own = places[np.isin(found.rows[places], rows)] if len(causes) > 1 else places
+                    yield Part(key, check, column, cause, rows, own)
+
     def objections(self, rows: Ints) -> Iterable[list[Objection]]:
         """Yield the findings of each of some rows, the gravest first."""
         found, speakers = self.findings, self.model.speakers
@@ -125,9 +166,11 @@ class Scored:
                 together.append(f"{cells.columns[column].name} {words}{check.context(cells, row)}")
         if len(together) > 1:
             alone.append(f"{together[0]} with {' and '.join(together[1:])}{ODD_TOGETHER}")
-        elif together and not alone:
+        elif together:
             lone = ODD_IN_ROW if self.model.encoding.n_features > 1 else " (few values are near it)"
             alone.append(together[0] + lone)
         if self.groups is not None and self.groups[row] >= 0:
             alone.append(IN_GROUP)
+        if self.model.verdicts:
+            alone += self.model.verdicts.remark(self, row)
         return "; ".join(alone) or "no column stands out"

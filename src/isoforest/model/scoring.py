@@ -94,7 +94,8 @@ def judge(model: "TableModel", cells: Cells, n_jobs: int | None = None) -> Score
         kept = _settle_groups(model, values, scores, groups, rows, checks, kept)
     findings = Findings(*encoding.blame.settle(rows[kept], checks[kept], strengths[kept]))
     add_penalties(scores, findings.rows, findings.scores, encoding.notable, model.penalty_weight)
-    return Scored(model, cells, scores, findings, groups)
+    scored = Scored(model, cells, scores, findings, groups)
+    return model.verdicts.apply(scored) if model.verdicts else scored
 
 
 def _settle_groups(

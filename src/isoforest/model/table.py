@@ -1,6 +1,6 @@
 """A model that scores rows as they stand in a table: checks, a detector and a threshold."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from importlib import import_module
@@ -8,6 +8,7 @@ from math import isfinite
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from isoforest.checks.blank import Blank
 from isoforest.checks.check import Check, Ints
@@ -18,12 +19,15 @@ from isoforest.model.calibration import Calibration
 from isoforest.model.encoding import Encoding
 from isoforest.model.file import PathName, write_file
 from isoforest.model.findings import Scored
+from isoforest.model.profile import Profile
 from isoforest.model.rows import as_columns, as_record, of_records
 from isoforest.model.scoring import Scoring, judge
+from isoforest.model.verdicts import Verdicts
 from isoforest.timeseries.plan import Plan
 
 if TYPE_CHECKING:
     from isoforest.io.source import Source
+    from isoforest.model.comparing import Comparison
 
 # The methods whose detector is plain data, and its class in the module of the same name.
 SAVABLE = {"auto": "AutoModel", "forest": "Forest"}
@@ -66,6 +70,8 @@ class TableModel:
     windows: Plan | None = None
     ordinary: Calibration | None = None  # of the fitted rows that had no plain fault
     fitted: Calibration | None = None  # of all the fitted rows
+    profile: Profile | None = None
+    verdicts: Verdicts | None = None
 
     @property
     def columns(self) -> list[str]:
@@ -112,10 +118,45 @@ class TableModel:
             raise ValueError(f"contamination must be from 0 to 0.5, not {share!r}")
         return replace(self, threshold=calibrated(self.fitted).share_threshold(share))
 
+    def compare(self, table: Any, max_outliers: float | None = None) -> "Comparison":
+        """Return what has changed since the fit, surely and by much: `passed`, and `changes`.
+
+        `max_outliers`, a count or a share, replaces the rules on how many rows may be how strange.
+        """
+        from isoforest.model.comparing import Watch
+
+        watch = Watch(self)
+        for scored in self._scored(table, -1):
+            watch.add(scored.explained())
+        return watch.compare(max_outliers)
+
+    def learn(
+        self, rows: Any, real: ArrayLike, accepted: Mapping[str, Sequence[str]] | None = None
+    ) -> "TableModel":
+        """Return a model that heeds these verdicts, and no earlier ones. It keeps none of the rows.
+
+        `real` is true for each of `rows` that is a real anomaly. `accepted` has the keys of
+        problems that are expected, each with the values that are, or with none if all are.
+        """
+        from isoforest.model.learning import learned
+
+        return learned(
+            self.unlearned, self.unlearned._scored(rows, None, False), real, accepted or {}
+        )
+
+    @cached_property
+    def unlearned(self) -> "TableModel":
+        """The model as it was fitted."""
+        if not self.verdicts:
+            return self
+        from isoforest.model.learning import forgotten
+
+        return forgotten(self)
+
     def score_one(self, row: Any) -> float:
         """Return the anomaly score of a dict of column values, to the bit as `score` gives it."""
         row = row if type(row) is dict else as_record(self, row)
-        if (values := self.encoding.read_one(row)) is None:
+        if (values := self.encoding.read_one(row)) is None or self.verdicts:
             return self._scored_one(row, values).scores.item()
         features, penalty = self.encoding.rules.run_one(values)
         if self.groups and any(group.holds(values) for group in self.groups):
@@ -145,8 +186,8 @@ class TableModel:
 
         return cut_windows(source, self.windows)
 
-    def _scored(self, table: Any, n_jobs: int | None) -> Iterator[Scored]:
-        scoring = Scoring(self, n_jobs)
+    def _scored(self, table: Any, n_jobs: int | None, all_rows: bool = True) -> Iterator[Scored]:
+        scoring = Scoring(self, n_jobs, all_rows)
         is_log = self.windows is not None and self.windows.is_log(table)
         if not is_log and (raw := as_columns(self, table)) is not None:
             yield scoring.score(raw)
@@ -224,10 +265,14 @@ class TableModel:
                     for name, part in _OPTIONAL_PARTS.items()
                 },
             )
-        except (TypeError, LookupError, ArithmeticError, AttributeError) as error:
+            if model.detector.n_features != encoding.n_features:
+                raise ValueError("the table model's checks and detector differ in width")
+            if model.profile and len(model.profile.blanks) != len(encoding.columns):
+                raise ValueError("the table model's profile does not match its columns")
+            # A check whose fields do not fit each other fails now, not in the middle of a table.
+            Scoring(model).score([["?"]] * len(encoding.columns))
+        except (TypeError, LookupError, ArithmeticError, AttributeError, AssertionError) as error:
             raise ValueError(f"the table model is not valid: {error!r}") from None
-        if model.detector.n_features != model.encoding.n_features:
-            raise ValueError("the table model's checks and detector differ in width")
         if not isfinite(model.penalty_weight + model.threshold):
             raise ValueError("the table model's threshold or weight is not finite")
         return model
@@ -237,7 +282,13 @@ class TableModel:
 
 
 _FIRST_ROW = np.zeros(1, np.intp)
-_OPTIONAL_PARTS: dict[str, Any] = {"windows": Plan, "ordinary": Calibration, "fitted": Calibration}
+_OPTIONAL_PARTS: dict[str, Any] = {
+    "windows": Plan,
+    "ordinary": Calibration,
+    "fitted": Calibration,
+    "profile": Profile,
+    "verdicts": Verdicts,
+}
 
 
 def calibrated(calibration: Calibration | None) -> Calibration:

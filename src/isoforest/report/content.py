@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from isoforest.model.comparing import Change
+
 
 @dataclass(frozen=True)
 class Rows:
@@ -30,16 +32,22 @@ class Group:
 
 
 @dataclass(frozen=True)
+class ReportedRow:
+    number: int  # from 1
+    reason: str
+    cells: Mapping[str, object]
+    verdict: Sequence[str]  # its lines in a verdicts file, but for their first cell
+
+
+@dataclass(frozen=True)
 class ReportedProblem:
     """Findings with one cause."""
 
-    key: str
     description: str
     size: int  # in rows
     columns: Sequence[str]  # that are at fault
-    rows: Sequence[
-        tuple[int, str, Mapping[str, object]]
-    ]  # some: the number from 1, reason and cells
+    rows: Sequence[ReportedRow]  # some of them, the strangest first
+    verdict: Sequence[str]
 
 
 @dataclass(frozen=True)
@@ -57,6 +65,10 @@ class Report:
     cells: Mapping[str, Sequence[object]]  # the top rows' cells, in all but ignored columns
     problems: Sequence[ReportedProblem] = ()  # the gravest
     n_problems: int = 0
+    verdicts: Sequence[Sequence[str]] = ()  # as in ReportedRow, for each top row
+    verdicts_file: tuple[str, Sequence[str]] | None = None  # its name, and the lines that it has
+    changes: Sequence[Change] | None = None  # since the fit, if the table is a new one
+    evaluation: Any = None  # of the scores, if the table has known answers
     groups: Sequence[Group] = ()
     left_out: Mapping[str, str] = field(default_factory=dict)  # why each column was not scored
     notes: Sequence[str] = ()

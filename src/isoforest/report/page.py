@@ -9,9 +9,9 @@ from importlib.resources import files
 from isoforest._extras import needs
 from isoforest._files import atomic_path, check_kind
 from isoforest.report.content import Report
-from isoforest.report.table import tabulate
+from isoforest.report.table import cell_text, columns_near, tabulate
 
-NOTEBOOK_ROWS = 10
+NOTEBOOK_PROBLEMS = 10
 SUFFIXES = ".html", ".htm"
 
 
@@ -20,7 +20,8 @@ def render_page(report: Report) -> str:
     with needs("plot"):
         from isoforest.report import pictures
 
-    script = files(__package__).joinpath("templates", "sort.js").read_text("utf-8")
+    folder = files(__package__) / "templates"
+    script = "".join((folder / name).read_text("utf-8") for name in ("sort.js", "verdicts.js"))
     rows = pictures.gather(report)
     return _render(
         "page.html",
@@ -29,6 +30,8 @@ def render_page(report: Report) -> str:
         map=pictures.draw_overview(report, rows),
         histogram=pictures.draw_scores(report),
         distributions=pictures.draw_columns(report, rows),
+        changes=pictures.draw_changes(report),
+        curve=pictures.draw_evaluation(report),
         script=script,
         script_hash=b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
@@ -42,7 +45,7 @@ def write_page(report: Report, path: str | os.PathLike[str]) -> None:
 
 
 def render_notebook(report: Report) -> str:
-    """Return the summary, the first rows and the map as HTML with no script."""
+    """Return the summary, the first problems and the map as HTML with no script."""
     with needs("plot"):
         from isoforest.report import pictures
 
@@ -52,7 +55,7 @@ def render_notebook(report: Report) -> str:
     return _render(
         "notebook.html",
         report=report,
-        rows=tabulate(report).rows[:NOTEBOOK_ROWS],
+        problems=report.problems[:NOTEBOOK_PROBLEMS],
         map=pictures.draw_overview(report, pictures.gather(report)),
     )
 
@@ -69,6 +72,7 @@ def _render(template: str, **context: object) -> str:
         lstrip_blocks=True,
     )
     environment.filters.update(count="{:,}".format, score=_spell_score, share=_spell_share)
+    environment.filters.update(cell=cell_text, near=columns_near)
     page = environment.get_template(template).render(context)
     # File names that are not UTF-8 reach Python as surrogates, which cannot be written.
     return page.encode(errors="replace").decode()

@@ -14,6 +14,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from isoforest.plots._comparison import draw_change, draw_curve
 from isoforest.plots._data import Column
 from isoforest.plots._distributions import (
     MAX_PANELS,
@@ -103,6 +104,25 @@ def draw_columns(report: Report, rows: Rows) -> list[Picture]:
                 draw_distribution(ax, title, column, marked[shown], n_sampled)
             pictures.append(picture)
     return pictures
+
+
+def draw_changes(report: Report) -> list[Picture | None]:
+    """Draw each change that has a before and an after."""
+    pictures: list[Picture | None] = []
+    for change in (report.changes or ())[:MAX_PANELS]:
+        if change.bars:
+            with _drawing(change.description, (4.2, 2.6)) as (ax, picture):
+                draw_change(ax, change.bars)
+        pictures.append(picture if change.bars else None)
+    return pictures
+
+
+def draw_evaluation(report: Report) -> Picture | None:
+    if (it := report.evaluation) is None:
+        return None
+    with _drawing("Precision against recall", (5.2, 3.6)) as (ax, picture):
+        draw_curve(ax, it.curve, (it.recall, it.precision), it.n_real / it.n_rows)
+    return picture
 
 
 def _views(name: str, column: Column) -> Iterator[tuple[str, Column]]:

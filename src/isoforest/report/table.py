@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from isoforest.report.content import Report
+from isoforest.report.content import Report, ReportedProblem
 
 MAX_COLUMNS = 60
 MAX_CHARACTERS = 200
@@ -51,7 +51,7 @@ def tabulate(report: Report) -> Table:
             reason=report.reasons[i],
             cells=[
                 Cell(
-                    _text(report.cells[name][i]),
+                    cell_text(report.cells[name][i]),
                     ranks[name][i] if name in ranks else None,
                     name in top.causes[i],
                 )
@@ -64,6 +64,13 @@ def tabulate(report: Report) -> Table:
     return Table(columns, numeric, rows)
 
 
+def columns_near(problem: ReportedProblem) -> list[str]:
+    """Return the columns to show of a problem's rows: those at fault, and as many others as fit."""
+    names = list(problem.rows[0].cells)
+    kept = set([*dict.fromkeys([*problem.columns, *names])][: MAX_COLUMNS // 3])
+    return [name for name in names if name in kept]
+
+
 def _ranks(values: NDArray[Any]) -> list[int | None]:
     if values.dtype.kind == "O":
         return [None] * len(values)
@@ -73,7 +80,7 @@ def _ranks(values: NDArray[Any]) -> list[int | None]:
     ]
 
 
-def _text(cell: object) -> str:
+def cell_text(cell: object) -> str:
     if cell is None or (isinstance(cell, float) and np.isnan(cell)):
         return ""
     # A float's last digits are noise, and would make its column twice as wide.

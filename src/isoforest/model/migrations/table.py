@@ -44,8 +44,7 @@ def table_from_version_1(state: dict[str, Any]) -> dict[str, Any]:
         "readings": readings,
         "groups": state["floods"],
         "windows": state.get("windows"),
-        "ordinary": None,
-        "fitted": None,
+        **dict.fromkeys(("ordinary", "fitted", "profile", "verdicts")),
     }
 
 

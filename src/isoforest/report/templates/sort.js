@@ -8,12 +8,12 @@ function compare(a, b, direction) {
   return direction * collator.compare(a.textContent, b.textContent);
 }
 
-for (const heading of document.querySelectorAll("thead th")) {
+for (const heading of document.querySelectorAll("#top thead th")) {
   heading.addEventListener("click", () => {
     const direction = heading.getAttribute("aria-sort") === "ascending" ? -1 : 1;
     document.querySelector("[aria-sort]").removeAttribute("aria-sort");
     heading.setAttribute("aria-sort", direction > 0 ? "ascending" : "descending");
-    const body = document.querySelector("tbody");
+    const body = document.querySelector("#top tbody");
     const column = heading.cellIndex;
     body.append(...[...body.rows].sort((a, b) => compare(a.cells[column], b.cells[column], direction)));
   });
