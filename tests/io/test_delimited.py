@@ -173,3 +173,18 @@ def test_compression_and_encodings(read):
 def test_a_gzip_file_cut_short_is_refused(read):
     with pytest.raises(ValueError, match=r"cannot read .*cut\.csv\.gz"):
         read(gzip.compress(CLEAN.encode())[:-20], "cut.csv.gz")
+
+
+@given(
+    st.lists(st.text('a,"\r\né', max_size=40), min_size=1, max_size=40),
+    st.sampled_from(["\n", "\r\n", "\r"]),
+    st.sampled_from(["utf-8", "utf-16"]),
+)
+def test_line_ends_within_quotes_survive_wherever_blocks_end(read, cells, end, encoding):
+    rows = [[str(i), f"a{cell}", "2024-02-01", "1.5"] for i, cell in enumerate(cells)]
+    text = io.StringIO()
+    csv.writer(text, lineterminator=end, quoting=csv.QUOTE_ALL).writerows(rows)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(delimited, "_BLOCK_BYTES", 257)
+        data = (CLEAN.replace("\n", end) + text.getvalue()).encode(encoding)
+        assert read(data, encoding=encoding).rows == ROWS + rows

@@ -1,7 +1,14 @@
+import os
+from datetime import date, datetime
+from decimal import Decimal
+
+import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+import isoforest
 from isoforest.io.source import open_table
 
 
@@ -68,3 +75,99 @@ def test_files_are_read_in_counting_order(read, tmp_path):
     for n in 10, 9, 100:
         (tmp_path / f"part{n}.csv").write_text(f"n\n{n}\n")
     assert read(tmp_path).rows == [["9"], ["10"], ["100"]]
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "expected"),
+    [
+        (Decimal("1.10"), 150_000, ["1.10", "150000"]),
+        (2**60 + 1, 1.5, [str(2**60 + 1), "1.5"]),
+        (pa.scalar(2**63 + 1, pa.uint64()), 1, [str(2**63 + 1), "1"]),
+        (date(2024, 1, 2), datetime(2024, 1, 2, 3), [datetime(2024, 1, 2, h) for h in (0, 3)]),
+        (True, "yes", ["true", "yes"]),
+        ([1], "x", ["[1]", "x"]),
+        (pa.array(["a"]).dictionary_encode()[0], "b", ["a", "b"]),
+        (pa.array(["a"]).dictionary_encode()[0], None, ["a", None]),
+    ],
+)
+def test_parts_of_different_types_lose_no_value(read, tmp_path, first, second, expected):
+    for name, cell in ("1.parquet", first), ("2.parquet", second):
+        pq.write_table(pa.table({"x": pa.repeat(cell, 1)}), tmp_path / name)
+    assert read(tmp_path).rows == [[cell] for cell in expected]
+
+
+def test_parts_with_their_own_categories_and_indexes(tmp_path, rng):
+    for part in range(3):
+        shops = pd.Categorical([f"shop {20 * part + i % 100}" for i in range(400)])
+        table = pd.DataFrame({"x": rng.normal(size=400), "shop": shops})
+        (table.sample(frac=1, random_state=0) if part else table).to_parquet(
+            tmp_path / f"{part}.pq"
+        )
+    assert isoforest.detect(tmp_path).model.columns == ["x", "shop"]
+    assert "pandas stored" in str(isoforest.detect(tmp_path / "1.pq").notes)
+
+
+def test_sparks_times_do_not_wrap_round(read, tmp_path):
+    times = [datetime(9999, 12, 31), datetime(1, 1, 1), datetime(2024, 1, 2, 3, 4, 5, 6)]
+    settings = {"use_deprecated_int96_timestamps": True, "store_schema": False}
+    pq.write_table(pa.table({"until": times}), tmp_path / "a.parquet", **settings)
+    assert read(tmp_path / "a.parquet").rows == [[it] for it in times]
+
+
+def test_parts_may_spell_the_names_otherwise_or_lack_them(read, tmp_path):
+    for name, text in (
+        ("1", "Shop,Unit Price\nA,1\n"),
+        ("2", "unit_price,shop\n2,B\n"),
+        ("3", "C,3\nD,4"),
+    ):
+        (tmp_path / f"00000{name}_0").write_text(text)
+    assert read(tmp_path).rows == [["A", "1"], ["B", "2"], ["C", "3"], ["D", "4"]]
+
+
+def test_each_file_has_its_own_decimal_mark_and_order_of_dates(tmp_path, rng):
+    table = pd.DataFrame({"day": pd.date_range("2024-01-01", periods=900)})
+    table["price"] = rng.normal(50, 5, 900).round(2)
+    (folder := tmp_path / "parts").mkdir()
+    table[:600].to_csv(folder / "1.csv", index=False, date_format="%m/%d/%Y")
+    table[600:].to_csv(folder / "2.csv", index=False, date_format="%d/%m/%Y", sep=";", decimal=",")
+    np.testing.assert_array_equal(isoforest.detect(folder).scores, isoforest.detect(table).scores)
+
+
+@pytest.mark.skipif(os.name == "nt", reason="links need a privilege")
+def test_links_are_followed_and_nothing_is_read_twice(read, tmp_path):
+    for folder in "table/_year=2024", "archive":
+        (tmp_path / folder).mkdir(parents=True)
+        (tmp_path / folder / "a.csv").write_text("n\n1\n")
+    for link, target in ("_year=2023", "archive"), ("latest", "table/_year=2024"), ("up", "table"):
+        (tmp_path / "table" / link).symlink_to(tmp_path / target)
+    table = read(tmp_path / "table")
+    assert table.rows == [["1", "2023"], ["1", "2024"]]
+    assert "skipped latest" in table.notes
+    (tmp_path / "table/gone").symlink_to(tmp_path / "nowhere")
+    with pytest.raises(ValueError, match="link to nothing"):
+        read(tmp_path / "table")
+
+
+@pytest.mark.parametrize(
+    ("log", "name"),
+    [
+        ("metadata/v1.metadata.json", "Iceberg"),
+        (".hoodie/hoodie.properties", "Hudi"),
+        ("snapshot/snapshot-1", "Paimon"),
+        ("_delta_log/0.json", "Delta Lake"),
+    ],
+)
+def test_no_folder_in_or_around_a_table_with_versions_is_read_as_files(tmp_path, log, name):
+    for file in log, "data/year=2024/a.parquet":
+        (tmp_path / "t" / file).parent.mkdir(parents=True)
+        (tmp_path / "t" / file).write_text("{}")
+    for folder in "", "t/data", "t/data/year=2024", *["t"] * (name != "Delta Lake"):
+        with pytest.raises(ValueError, match=name):
+            open_table(tmp_path / folder)
+
+
+def test_a_file_of_another_kind_is_named_for_what_it_is(read):
+    assert read("a\tb\n1\t2\n", "export.xls").rows == [["1", "2"]]
+    for content, kind in (b"<html><table>", "web page"), (b"$FL2@(#)", "SPSS"), (b"%PDF-1", "PDF"):
+        with pytest.raises(ValueError, match=kind):
+            read(content, "export.xls")

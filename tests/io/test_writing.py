@@ -101,3 +101,11 @@ def test_an_unknown_format_is_refused(tmp_path):
 def test_periods_are_written_by_their_names(tmp_path):
     table = pa.table(pd.DataFrame({"q": pd.PeriodIndex(["2024Q1", None], freq="Q")}))
     assert save(tmp_path / "t.jsonl", table).read_text() == '{"q":"2024Q1"}\n{"q":null}\n'
+
+
+@given(st.lists(st.text("'=+-@\t 1kg\"", min_size=1), min_size=1, max_size=8))
+def test_our_csv_reads_back_as_it_was(read, tmp_path_factory, cells):
+    cells = ["a", "b", "c", *cells]
+    table = pa.table({"n": [*map(str, range(len(cells)))], "-x": cells, "m": ["7"] * len(cells)})
+    back = read(save(tmp_path_factory.getbasetemp() / "back.csv", table))
+    assert (back.columns, [row[1] for row in back.rows]) == (["n", "-x", "m"], cells)

@@ -16,13 +16,27 @@ class Reader:
     def read(self, cell: object) -> float: ...
     def read_numbers(self, numbers: NDArray[np.float64], out: NDArray[np.float64]) -> None: ...
     def read_utf8(
-        self, offsets: NDArray[np.int64], data: NDArray[np.uint8], out: NDArray[np.float64]
+        self, offsets: NDArray[Any], data: NDArray[np.uint8], out: NDArray[np.float64]
     ) -> None: ...
 
 class NumberReader(Reader):
-    def __init__(self, decimal: str, unit: str, blank_words: Sequence[str] = ()) -> None: ...
+    def __init__(
+        self,
+        decimal: str,
+        unit: str,
+        blank_words: Sequence[str] = (),
+        other_units: Sequence[tuple[str, float]] = (),
+        lead: int = 0,
+        dashes: bool = False,
+    ) -> None: ...
 
 class TimeReader(Reader):
     def __init__(
-        self, day_first: bool | None, unix_time: bool = False, blank_words: Sequence[str] = ()
+        self,
+        day_first: bool | None,
+        unix_time: bool = False,
+        blank_words: Sequence[str] = (),
+        strict: bool = False,
+        words: Sequence[tuple[str, int]] = (),
+        clock: int = 0,
     ) -> None: ...

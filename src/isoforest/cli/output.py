@@ -18,11 +18,12 @@ from isoforest._files import check_kind, temporary_path
 from isoforest.columns.buffers import from_numpy, no_rows
 from isoforest.columns.column import Column
 from isoforest.detection.outputs import FINDINGS, findings_table, result_arrays
-from isoforest.io.files import FileSource, find_files, is_table
+from isoforest.io.files import FileSource, is_folder
+from isoforest.io.folders import find_files, is_table
 from isoforest.io.json_lines import JsonLinesReader
 from isoforest.io.lines import json_lines
 from isoforest.io.reader import format_suffix, unique_names
-from isoforest.io.source import Source, open_table
+from isoforest.io.source import Source, is_url, open_table
 from isoforest.io.writing import JSON_SUFFIXES, open_output, open_writer, output_suffix
 from isoforest.model.file import SUFFIXES as MODEL_SUFFIXES
 from isoforest.model.findings import Scored
@@ -52,11 +53,15 @@ def check_paths(inputs: Sequence[str], writing: Writing) -> None:
         output_suffix(table)
     if writing.report and writing.report.suffix.lower() not in REPORT_SUFFIXES:
         raise ValueError(f"cannot write {writing.report}: a report's name must end in .html")
-    paths = [Path(os.path.realpath(Path(path).expanduser())) for path in inputs if path != "-"]
+    given = [path for path in inputs if path != "-" and not is_url(path)]
+    paths = [Path(os.path.realpath(Path(path).expanduser())) for path in given]
     folders = [path for path in paths if path.is_dir()]
-    files = [*paths, *(file for folder in folders for file in find_files(folder)[0])]
+    files = [
+        *paths,
+        *(file for folder in filter(is_folder, folders) for file in find_files(folder)[0]),
+    ]
     read = [file.stat() for file in files if file.exists()]
-    if len(paths) < len(inputs):
+    if "-" in inputs:
         with suppress(UnsupportedOperation):
             read.append(os.fstat(sys.stdin.fileno()))
     taken = set()

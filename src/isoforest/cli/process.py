@@ -19,16 +19,9 @@ def prepare_process() -> None:
     for stop in STOPS:
         if signal.getsignal(stop) is signal.SIG_DFL:  # and not ignored, as under nohup
             signal.signal(stop, lambda number, frame: sys.exit(128 + number))
-    sys.unraisablehook = _report_unraisable
     for name, mode in ("stdin", "r"), ("stdout", "w"), ("stderr", "w"):
         if getattr(sys, name) is None:  # closed by the caller
             setattr(sys, name, Path(os.devnull).open(mode))  # noqa: SIM115
-
-
-def _report_unraisable(report: "sys.UnraisableHookArgs") -> None:
-    # Arrow prints a traceback for a ragged row that is not UTF-8, and then raises a proper error.
-    if not isinstance(report.exc_value, UnicodeDecodeError):
-        sys.__unraisablehook__(report)
 
 
 class _StoppedError(Exception):

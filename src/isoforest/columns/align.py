@@ -1,5 +1,6 @@
 """Lines a table up with a model's columns: their names, decimal marks and orders of dates."""
 
+import re
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import Any
@@ -18,6 +19,7 @@ SPELLINGS: dict[str, tuple[str, dict[Any, str]]] = {
     "time": ("day_first", {False: "the month first", True: "the day first"}),
 }
 MANY_UNREAD = 0.2  # the share of a column beyond which unreadable cells are no mere slips
+FEW_UNREAD = 0.02  # and that below which no other spelling is tried
 THREADED_CELLS = 100_000
 
 
@@ -88,21 +90,30 @@ class Alignment:
             if unread[k]
             and self._n_unread[k] > MANY_UNREAD * self._n_rows * np.mean(~np.isnan(values[k]))
         ]
+        plenty = max(FEW_UNREAD * values.shape[1], 10)
+        suspects = failing or [k for k in ours if unread[k] > plenty]
         setting, choices = SPELLINGS[kind]
-        for choice, words in choices.items() if failing else ():
+        order = [*choices] if suspects else []
+        if suspects and kind == "time":  # Dates with dots have the day first.
+            cell = raw[suspects[0]][int(np.isinf(values[suspects[0]]).argmax())]
+            order.sort(reverse=bool(re.match(r"\s*\d+\.", str(cell))))
+        for choice in order:
             others = {k: replace(self._columns[k], **{setting: choice}) for k in ours}
-            tried = {k: np.empty(values.shape[1]) for k in ours}
-            for k in ours:
+            tried = {k: values[k].copy() for k in ours}
+            for k in (k for k in ours if others[k] != self._columns[k]):
                 read_column([others[k].reader], raw[k], [tried[k]])
             left = {k: np.count_nonzero(np.isinf(tried[k])) for k in ours}
             mended = [k for k in failing if left[k] < unread[k] / 10]
             # In a row or two, one cell against the others is a slip.
             gained = sum(unread[k] - left[k] for k in mended)
-            if mended and (gained > 3 or all(left[k] <= unread[k] for k in ours)):
+            if not (mended and (gained > 3 or all(left[k] <= unread[k] for k in ours))):
+                # Few cells may show the spelling, or many be damaged, if next to none deny it.
+                lost = sum(np.count_nonzero(np.isinf(tried[k]) > np.isinf(values[k])) for k in ours)
+                mended = [k for k in ours if unread[k] - left[k] > max(plenty, left[k], 10 * lost)]
+            if mended:
                 for k in (k for k in ours if left[k] <= unread[k]):  # A file is written one way.
                     self._columns[k], values[k] = others[k], tried[k]
                 self._n_unread[ours] = 0
-                self.notes[f"unlike the fitted table, {others[mended[0]].name!r} has {words}"] = (
-                    None
-                )
+                name = others[mended[0]].name
+                self.notes[f"unlike the fitted table, {name!r} has {choices[choice]}"] = None
                 return

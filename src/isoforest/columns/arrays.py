@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from isoforest._native._cells import Reader, TimeReader
 from isoforest._native._text import Memo, TextReader
-from isoforest.columns.buffers import Array, to_numpy, whole
+from isoforest.columns.buffers import Array, to_numpy, utf8_of, whole
 
 Floats = NDArray[np.float64]
 
@@ -34,6 +34,12 @@ def values_of(reader: Reader, array: Array) -> Floats:
 def cells_of(array: Array) -> list[Any]:
     """Return a column as Python values, with text for a time that Python cannot hold."""
     try:
+        if getattr(array.type, "unit", "") == "ns" and not pa.types.is_time(array.type):
+            # Arrow would import pandas, to have a type that holds nanoseconds.
+            zone = getattr(array.type, "tz", False)
+            coarser = pa.duration("us") if zone is False else pa.timestamp("us", zone)
+            if not np.any(to_numpy(array) % 1000):
+                array = array.cast(coarser)
         return array.to_pylist()
     except (OverflowError, ValueError):  # past the year 9999, or finer than a microsecond
         if len(array) > 1:
@@ -43,17 +49,19 @@ def cells_of(array: Array) -> list[Any]:
         return [f"{text} {array.type.unit}" if pa.types.is_duration(array.type) else text]
 
 
-def distinct_cells(array: Array) -> tuple[list[Any], NDArray[Any]]:
-    """Return a column's distinct cells, and each cell's place among them."""
+def distinct_cells(array: Array, most: float = np.inf) -> tuple[list[Any], NDArray[Any]]:
+    """Return a column's distinct cells (none, if over `most`) and each cell's place in them."""
     array = whole(array)
     if pa.types.is_dictionary(array.type):
         array = array.dictionary_decode()
     if pa.types.is_nested(array.type) or isinstance(array.type, pa.BaseExtensionType):
         seen: dict[str, tuple[int, Any]] = {}  # by their text, since a list has no hash
         places = [seen.setdefault(repr(it), (len(seen), it))[0] for it in cells_of(array)]
-        return [cell for _, cell in seen.values()], np.array(places, np.intp)
+        return [cell for _, cell in seen.values() if len(seen) <= most], np.array(places, np.intp)
     coded = array.dictionary_encode(null_encoding="encode")
-    return cells_of(coded.dictionary), to_numpy(coded.indices)
+    return cells_of(coded.dictionary) if len(coded.dictionary) <= most else [], to_numpy(
+        coded.indices
+    )
 
 
 def is_text(kind: pa.DataType) -> bool:
@@ -68,10 +76,8 @@ def _read_buffers(reader: Reader, array: pa.Array, out: Floats) -> bool:
     """Read a column without making a Python value of each cell, if its type allows that."""
     kind = array.type
     if is_text(kind) or (isinstance(reader, TextReader) and pa.types.is_integer(kind)):
-        text = array.cast(pa.large_string())
-        _, offsets, data = text.buffers()
-        offsets = np.frombuffer(offsets, np.int64, len(text) + 1, 8 * text.offset)
-        reader.read_utf8(offsets, np.frombuffer(data or b"", np.uint8), out)
+        text = array if kind == pa.string() else array.cast(pa.large_string())
+        reader.read_utf8(*utf8_of(text), out)
     elif is_plain_number(kind) and reader.takes_numbers:
         reader.read_numbers(to_numpy(array).astype(float, copy=False), out)
     elif (pa.types.is_timestamp(kind) or pa.types.is_date(kind)) and isinstance(reader, TimeReader):

@@ -35,6 +35,16 @@ def to_numpy(array: Array) -> NDArray[Any]:
     )
 
 
+def utf8_of(text: pa.Array) -> tuple[NDArray[Any], NDArray[np.uint8]]:
+    """Return where each cell of a column of text starts and the last one ends, and their bytes."""
+    _, offsets, data = text.buffers()
+    dtype = np.dtype(np.int32 if text.type == pa.string() else np.int64)
+    if not len(text):
+        return np.zeros(1, dtype), np.empty(0, np.uint8)
+    starts = np.frombuffer(offsets, dtype, len(text) + 1, dtype.itemsize * text.offset)
+    return starts, np.frombuffer(data or b"", np.uint8)
+
+
 def from_numpy(values: NDArray[Any]) -> pa.Array:
     """Return numbers or truths as a column."""
     data = np.packbits(values, bitorder="little") if values.dtype == np.bool_ else values

@@ -57,16 +57,24 @@ class Column:
 
 @dataclass(frozen=True)
 class NumberColumn(Column):
-    """Numbers. A blank is read as NaN, and an unreadable cell as infinity."""
+    """Numbers. A blank is read as NaN, and an unreadable cell as infinity.
+
+    A model file may lack a field, so what its default reads must never change.
+    """
 
     kind: ClassVar[str] = "number"
     decimal: str = "."
     unit: str = ""
     blank_words: tuple[str, ...] = ()  # the column's own ways to write "no value"
+    other_units: tuple[tuple[str, float], ...] = ()  # and how many of `unit` each is
+    lead: int = 0  # in a column of durations, the seconds in each of the 26 of "26:30"
+    dashes: bool = False  # whether "$ -" is 0, as accountants write it
 
     @cached_property
     def reader(self) -> Reader:
-        return NumberReader(self.decimal, self.unit, self.blank_words)
+        return NumberReader(
+            self.decimal, self.unit, self.blank_words, self.other_units, self.lead, self.dashes
+        )
 
 
 @dataclass(frozen=True)
@@ -77,10 +85,15 @@ class TimeColumn(Column):
     day_first: bool | None = None  # None if unknown, and then 03/04/2024 is unreadable
     unix: bool = False  # whether a number counts from 1970 even if it looks like a date
     blank_words: tuple[str, ...] = ()
+    strict: bool = False  # whether "PST" counts, and a stray word makes a cell unreadable
+    words: tuple[tuple[str, int], ...] = ()  # months, and with 0 others to allow; shortest first
+    clock: int = 0  # 4 if the number 930 is half past nine, and 6 if 93000 is
 
     @cached_property
     def reader(self) -> Reader:
-        return TimeReader(self.day_first, self.unix, self.blank_words)
+        return TimeReader(
+            self.day_first, self.unix, self.blank_words, self.strict, self.words, self.clock
+        )
 
 
 @dataclass(frozen=True)
@@ -157,8 +170,12 @@ def is_yes_or_no(keys: Iterable[object]) -> bool:
 
 def column_from_state(state: Mapping[str, Any]) -> Column:
     """Rebuild a column from its `to_state`."""
-    fields: Any = {key: tuple(it) if isinstance(it, list) else it for key, it in state.items()}
+    fields: Any = {key: _frozen(it) for key, it in state.items()}
     column: Column = KINDS[fields.pop("kind")](**fields)
     if type(column.name) is not str or {*map(type, fields.get("categories", ()))} - {str, int}:
         raise ValueError("a name is not text")
     return column
+
+
+def _frozen(value: Any) -> Any:
+    return tuple(map(_frozen, value)) if isinstance(value, list) else value

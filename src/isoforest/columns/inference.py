@@ -1,16 +1,14 @@
 """Learns from a sample what each column holds: numbers, times, categories, ids or text."""
 
-import re
 from collections import Counter
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
-from isoforest.columns.arrays import Array, distinct_cells, is_text
+from isoforest.columns.arrays import Array, distinct_cells, is_text, values_of
 from isoforest.columns.column import (
     KINDS,
     YES_OR_NO,
@@ -23,29 +21,15 @@ from isoforest.columns.column import (
     category_key,
     is_yes_or_no,
 )
+from isoforest.columns.doubts import Notation
 from isoforest.columns.names import words_of
-from isoforest.columns.notation import (
-    TIME_NAME,
-    Notation,
-    Reading,
-    find_readings,
-    glance,
-    settle_words,
-)
-from isoforest.columns.wording import counted, listed, quote
+from isoforest.columns.notation import Reading, find_readings, glance, settle_words
+from isoforest.columns.numbering import as_times, why_code, why_counter
+from isoforest.columns.remarks import Remarks, remarks_of
+from isoforest.columns.units import CURRENCY
+from isoforest.columns.wording import counted, listed, plain, quote
 
 MOST_CATEGORIES = 10_000
-FEWEST_TO_TELL = 10  # rows, below which a run of whole numbers may be chance
-PACKED_DATES = [(1.9e7 * k, 2.1e7 * k) for k in (1, 1e4, 1e6)]  # YYYYMMDD, then HHMM, then SS
-UNIX_TIMES = [(5e8 * k, 3e9 * k) for k in (1, 1e3, 1e6, 1e9)]  # seconds down to nanoseconds
-SPREADSHEET_DAYS = 3e4, 6e4
-
-ID_NAME = re.compile(
-    r"(^| )(id|uuid|key|code|sku|zip|zipcode|postcode|phone|category|type|status)$"
-    r"|^(product|item|store|shop|region|customer|user|account)$"
-)
-METER_NAME = re.compile(r"meter|count|cumulative|running|total|uptime|elapsed|reading|kwh|mileage")
-NUMBERING_NAME = re.compile(r"(^| )(no|nr|num|number|index|idx)$|#$")  # ids if they never repeat
 
 
 class Inferred(NamedTuple):
@@ -82,34 +66,45 @@ def infer_columns(
     if decimal not in (None, ".", ","):
         raise ValueError(f'decimal must be "." or ",", not {decimal!r}')
     arrays = dict(zip(sample.column_names, sample.columns, strict=True))
+    remarks = {field.name: remarks_of(field) for field in sample.schema}
+    inference = Inference(doubts=notation.doubts)
     readings = {
-        name: find_readings(name, array, kinds.get(name))
+        name: find_readings(name, array, kinds.get(name), remarks[name], inference.doubts)
         for name, array in arrays.items()
         if kinds.get(name) in ("number", "time")
-        or not (name in kinds or pa.types.is_dictionary(array.type))
+        or not (name in kinds or pa.types.is_dictionary(array.type) or remarks[name].unused)
     }
-    notation.follow(found[0].column for found in readings.values() if len(found) == 1)
+    notation.follow(
+        found[0].column
+        for name, found in readings.items()
+        if len(found) == 1 and is_text(arrays[name].type) and _was_chosen(found[0], remarks[name])
+    )
 
-    inference = Inference(doubts=notation.doubts)
     for name, array in arrays.items():
         if found := readings.get(name):
             reading = settle_words(notation.choose(found, array), array)
-            inferred = _as_read(reading, array, total_rows, name in kinds)
+            if name in kinds:
+                inferred = _as_told_to_read(reading, array)
+            else:
+                inferred = _as_read(
+                    reading, array, total_rows, remarks[name].hint or words_of(name)
+                )
         elif name in kinds:
             inferred = _as_told(name, array, kinds[name])
+        elif remarks[name].unused:
+            inferred = Inferred(None, remarks[name].unused)
         else:
             inferred = _as_text(name, array)
         inference.columns[name] = inferred
-        if words := getattr(inferred.column, "blank_words", None):
-            inference.doubts.append(f"in {name!r}, took {listed(map(quote, words))} for a blank")
+        inference.doubts += _liberties(inferred.column)
     return inference
 
 
 def learn_categories(name: str, array: Array) -> tuple[CategoryColumn | None, int]:
     """Return a column's categories, commonest first, or None if too many; and its filled cells."""
-    distinct, places = distinct_cells(array)
-    if len(distinct) > MOST_CATEGORIES:
+    if not (found := distinct_cells(array, MOST_CATEGORIES))[0]:
         return None, len(array) - array.null_count
+    distinct, places = found
     cells = sorted(zip(distinct, np.bincount(places).tolist(), strict=True), key=lambda c: -c[1])
     keys = [category_key(cell) for cell, _ in cells]
     if is_yes_or_no(keys):
@@ -118,7 +113,7 @@ def learn_categories(name: str, array: Array) -> tuple[CategoryColumn | None, in
     spellings: dict[str, str] = {}
     for key, (cell, count) in zip(keys, cells, strict=True):
         counts[key] += count
-        spellings.setdefault(key, str(cell).strip() if key else "")
+        spellings.setdefault(key, plain(cell) if key else "")
     texts = [spellings[key] for key in sorted(counts, key=lambda key: (-counts[key], key))]
     return CategoryColumn(name, tuple(texts)), len(array) - counts[""]
 
@@ -150,65 +145,52 @@ def _as_text(name: str, array: Array, why: str = "") -> Inferred:
     return Inferred(IdColumn(name), "its values seldom repeat, as in an id")
 
 
-def _as_read(reading: Reading, array: Array, total_rows: int, is_told: bool) -> Inferred:
+def _as_told_to_read(reading: Reading, array: Array) -> Inferred:
+    column, values = reading
+    if not np.isfinite(values).any():
+        raise ValueError(
+            f"{column.name!r} cannot be of the kind {column.kind}: no cell reads as one"
+        )
+    if isinstance(column, TimeColumn):
+        numbers = values_of(NumberColumn("").reader, array)
+        numbers = numbers[np.isfinite(numbers)]
+        if 2 * len(numbers) > np.isfinite(values).sum():
+            clock = as_times(column.name, numbers.clip(-1e100, 1e100), "date time")
+            column = replace(clock, blank_words=column.blank_words) if clock else column
+    return Inferred(column, "you said so")
+
+
+def _as_read(reading: Reading, array: Array, total_rows: int, words: str) -> Inferred:
     """Tell numbers that measure something from those that name, count rows or stand for times."""
     column, values = reading
-    name, words = column.name, words_of(column.name)
-    numbers = values[np.isfinite(values)].clip(-1e300, 1e300)
-    if not len(numbers):
-        raise ValueError(f"{name!r} cannot be of the kind {column.kind}: no cell reads as one")
-    if is_told:
-        return Inferred(column, "you said so")
     if not isinstance(column, NumberColumn):
         return Inferred(column, "it holds dates or times")
-    if _are_times(numbers, words):
-        clock = TimeColumn(name, unix=_is_within(float(np.median(numbers)), UNIX_TIMES))
-        return Inferred(clock, "its numbers stand for dates")
-    is_whole = not column.unit and np.all(numbers == np.rint(numbers))
-    if is_whole:
-        if ID_NAME.search(words):
-            return _as_text(name, array, "it holds whole numbers, and is named like a code")
-        if is_text(array.type) and sum(map(_is_padded, glance(array))) > 1:
-            return _as_text(name, array, "its numbers start with zeros, as codes do")
-        if max(1e11, numbers.max() / 10) <= numbers.min():
-            return _as_text(name, array, "its numbers are long and of one length, as codes are")
-        if len(np.unique(numbers)) >= 0.99 * len(values) and len(values) >= FEWEST_TO_TELL:
-            rising = np.all(np.diff(numbers) > 0)  # a counter may have lost most of its rows
-            if np.ptp(numbers) <= (4 if rising else 1.25) * total_rows:
-                return Inferred(IdColumn(name), "it counts the rows")
-            if NUMBERING_NAME.search(words):
-                return Inferred(IdColumn(name), "it is an id")
-    if (is_whole or METER_NAME.search(words)) and _grows_steadily(numbers):
-        return Inferred(IdColumn(name), "it only grows, as a counter does")
+    if column.lead:
+        return Inferred(column, "it holds lengths of time")
+    name, numbers = column.name, values[np.isfinite(values)].clip(-1e100, 1e100)
+    if len(numbers) and not column.unit:
+        if clock := as_times(name, numbers, words):
+            clock = replace(clock, blank_words=column.blank_words)
+            return Inferred(clock, f"its numbers stand for {'times' if clock.clock else 'dates'}")
+        if why := why_counter(numbers, words, total_rows):
+            return Inferred(IdColumn(name), why)
+        texts = [str(cell).strip() for cell in glance(array)] if is_text(array.type) else []
+        if why := why_code(numbers, words, texts):
+            return _as_text(name, array, why)
     return Inferred(column, "it holds numbers" + (f" in {column.unit}" if column.unit else ""))
 
 
-def _is_within(number: float, spans: list[tuple[float, float]]) -> bool:
-    return any(low < number < high for low, high in spans)
+def _was_chosen(reading: Reading, remarks: Remarks) -> bool:
+    """Tell whether a column's spelling was one of two, and so shows how the table is written."""
+    is_duration = isinstance(reading.column, NumberColumn) and reading.column.lead
+    return not (remarks.decimal or is_duration)
 
 
-def _are_times(numbers: NDArray[np.float64], words: str) -> bool:
-    """Return whether numbers are times: by their size and name, or as all being dates in digits."""
-    middle = float(np.median(numbers))
-    if TIME_NAME.search(words):
-        return _is_within(middle, [SPREADSHEET_DAYS, *PACKED_DATES, *UNIX_TIMES])
-    if not _is_within(middle, PACKED_DATES) or ID_NAME.search(words):
-        return False
-    distinct = np.unique(numbers)
-    times = np.empty(len(distinct))
-    TimeColumn("").reader.read_numbers(distinct, times)
-    is_date = np.isfinite(times) & (np.abs(distinct / middle - 1) < 0.1)
-    return len(distinct) >= 30 and is_date.mean() > 0.95
-
-
-def _is_padded(cell: object) -> bool:
-    return bool(re.fullmatch(r"0\d{2,}", str(cell)))
-
-
-def _grows_steadily(numbers: NDArray[np.float64]) -> bool:
-    """Return whether numbers keep to a line from first to last, with no step that stands out."""
-    steps, width = np.diff(numbers), np.ptp(numbers)
-    if np.count_nonzero(steps) < 100 or steps.min() < 0:
-        return False
-    line = np.linspace(numbers[0], numbers[-1], len(numbers))
-    return bool(np.abs(numbers - line).max() < 0.15 * width and steps.max() < 0.1 * width)
+def _liberties(column: Column | None) -> Iterator[str]:
+    """Yield notes on what a column's reading takes for granted."""
+    if column and (words := getattr(column, "blank_words", None)):
+        yield f"in {column.name!r}, took {listed(map(quote, words))} for a blank"
+    if isinstance(column, NumberColumn):
+        others = [unit for unit, _ in column.other_units if CURRENCY.fullmatch(unit)]
+        if others:
+            yield f"{column.name!r} mixes {column.unit} with {listed(others)}, taken at face value"

@@ -3,16 +3,17 @@
 import csv
 import re
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any
 
-from isoforest.io.layout import common_width
+from isoforest.io.looks import common_width
 
-_LONGEST_CELL = 64 << 20
+LONGEST_CELL = 64 << 20
 # Where two split the rows equally well the earlier wins, since commas also occur in numbers.
-_SEPARATORS = "\t;|,"
+_SEPARATORS = "\x01\t;|,^~"  # The first is Hive's.
+_STRAY_QUOTE = re.compile(r'[,;|\t]"|"[,;|\t]')
 
 
 @dataclass(frozen=True)
@@ -20,35 +21,42 @@ class Dialect:
     """How a line is cut into cells."""
 
     separator: str
-    quotes: bool = True  # whether a cell may be in quotes, or they are plain text
+    quote: str = '"'  # what a cell may be within, or "" if quotes are plain text
     padded: bool = False  # whether spaces follow the separator
     backslashes: bool = False  # whether a quote within quotes is \", as Spark and MySQL write it
 
     def read(self, lines: Iterable[str], *, strict: bool = False) -> Any:
         """Return a `csv.reader` of `lines`."""
-        csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_CELL))
-        if self.backslashes:  # `escapechar` would also eat the backslashes of C:\temp and \N.
-            lines = (re.sub(r'(\\\\)|\\(")', r"\1\2\2", line) for line in lines)
+        csv.field_size_limit(max(csv.field_size_limit(), 2 * LONGEST_CELL))
         return csv.reader(
-            lines,
+            map(self.doubled, lines) if self.backslashes else lines,
             delimiter=self.separator,
-            quoting=csv.QUOTE_MINIMAL if self.quotes else csv.QUOTE_NONE,
+            quotechar=self.quote or None,
+            quoting=csv.QUOTE_MINIMAL if self.quote else csv.QUOTE_NONE,
             skipinitialspace=self.padded,
             strict=strict,
         )
+
+    def doubled(self, text: str) -> str:
+        """Write \\" as "". `escapechar` would also eat the backslashes of C:\\temp and \\N."""
+        return re.sub(rf"(\\\\)|\\({self.quote})", r"\1\2\2", text)
 
 
 def find_dialect(lines: list[str]) -> Dialect:
     """Return the dialect that cuts the most of `lines` into the same number of cells."""
     if lines and (declared := re.match(r'"?sep=(.)"?\s*$', lines[0])):
         return Dialect(declared[1])
-    best = max((_refine(mark, lines) for mark in _SEPARATORS), key=lambda it: _evenness(it, lines))
-    if _evenness(best, lines) > 0.5:
+    text = "".join(lines[:200])
+    tried = {
+        it: _evenness(it, lines) for it in (_refine(m, lines) for m in _SEPARATORS if m in text)
+    }
+    best = max(tried, key=tried.__getitem__, default=Dialect(","))
+    if tried.get(best, 0) > 0.5:
         return best
     spaces = Dialect(" ", padded=True)
     if _is_spaced(lines[:200]) and _evenness(spaces, lines[1:]) > 0.9:
         return spaces
-    return best if _evenness(best, lines) > 0.1 else Dialect("\x1f")  # One column: no separator.
+    return best if tried.get(best, 0) > 0.1 else Dialect("\x1f")  # One column: no separator.
 
 
 def _is_spaced(lines: list[str]) -> bool:
@@ -72,28 +80,39 @@ def _is_spaced(lines: list[str]) -> bool:
 
 def _refine(separator: str, lines: list[str]) -> Dialect:
     """Find out how a file with this separator would use spaces and quotes."""
-    text = "".join(lines[:200])
-    bare = re.sub(r'"[^"]*"', '""', text)
+    text, edge = "".join(lines[:200]), re.escape(separator)
+    within = {it: rf"(?m)(?<![^{edge}\r\n]) ?{it}[^{it}\r\n]*{it}(?![^{edge}\r\n])" for it in "\"'"}
+    n_single = len(re.findall(within["'"], re.sub(within['"'], "", text)))
+    is_single = n_single > len(re.findall(within['"'], text)) and (
+        2 * n_single >= len(lines[:200])
+        or re.search(rf"(?<![^{edge}\n])'[^-+=@'{edge}\n]+{edge}[^'\n]+'(?![^{edge}\r\n])", text)
+    )
+    quote = "'" if is_single else '"'
+    bare = re.sub(f"{quote}[^{quote}]*{quote}", "", text)
     padded = separator in ",;" and bare.count(separator + " ") > 0.9 * bare.count(separator)
     # Tab-separated files often leave quotes as they are: "Best" offer, 12" pipe.
-    plain_quotes = separator == "\t" and re.search(r'(?m)(^|\t)"([^"\t\n]|"")*"[^"\t\r\n]', text)
-    dialect = Dialect(separator, not plain_quotes, padded)
-    has_any = any('\\"' in line for line in lines)
-    return settle_escapes(dialect, lambda: lines) if has_any else dialect
+    if separator == "\x01" or (
+        separator == "\t" and re.search(r'(?m)(^|\t)"([^"\t\n]|"")*"[^"\t\r\n]', text)
+    ):
+        quote = ""
+    dialect = Dialect(separator, quote, padded)
+    has_any = any("\\" + (quote or '"') in line for line in lines)
+    return settle_escapes(dialect, lines) if has_any else dialect
 
 
-def settle_escapes(dialect: Dialect, lines: Callable[[], Iterable[str]]) -> Dialect:
+def settle_escapes(dialect: Dialect, lines: list[str]) -> Dialect:
     """Take \\" for a quote only if the lines make sense that way alone."""
-    escaping = replace(dialect, quotes=True, backslashes=True)
-    return escaping if not _is_sound(dialect, lines()) and _is_sound(escaping, lines()) else dialect
+    escaping = replace(dialect, quote=dialect.quote or '"', backslashes=True)
+    return escaping if not _is_sound(dialect, lines) and _is_sound(escaping, lines) else dialect
 
 
-def _is_sound(dialect: Dialect, lines: Iterable[str]) -> bool:
+def _is_sound(dialect: Dialect, lines: list[str]) -> bool:
     """Tell whether every cell in quotes ends at its closing quote. `lines` may end inside one."""
+    rows = dialect.read([*lines, "\n"], strict=True)
     try:
-        deque(dialect.read(lines, strict=True), 0)
-    except csv.Error as error:
-        return "end of data" in str(error)
+        deque(rows, 0)
+    except csv.Error:
+        return rows.line_num > len(lines)
     return True
 
 
@@ -104,10 +123,16 @@ def _evenness(dialect: Dialect, lines: list[str]) -> float:
     if width < 2:
         return 0.0
     # One column of 1,5 and 2,25 is not two columns.
-    if (
-        len(rows[0]) == 1
-        and width == 2
-        and all(re.fullmatch(r"\W*\d[\d.,]*\s*", line) for line in lines[1:200])
-    ):
+    are_numbers = (re.fullmatch(r"\W*\d[\d.,]*\s*", line) for line in lines[1:200])
+    if len(rows[0]) == 1 and width == 2 and all(are_numbers):
         return 0.0
-    return sum(len(row) == width for row in rows) / len(rows)
+    # A cut within another dialect's quotes leaves half of them in a cell.
+    whole = (
+        row
+        for row in rows
+        if not any(cell.count('"') % 2 and _STRAY_QUOTE.search(cell) for cell in row if '"' in cell)
+    )
+    longest = max(map(len, rows[:3]))  # Rows may leave off their last blanks.
+    return sum(1 if len(it) == width else 0.4 * (1 < len(it) <= longest) for it in whole) / len(
+        rows
+    )

@@ -6,36 +6,59 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
-from urllib.parse import unquote
 
 import pyarrow as pa
 
 from isoforest._extras import needs
 from isoforest.columns.buffers import scalar
-from isoforest.columns.wording import counted
+from isoforest.columns.names import match_columns
+from isoforest.columns.remarks import remarks_of
+from isoforest.io import databases
 from isoforest.io.delimited import DelimitedReader
+from isoforest.io.folders import DELTA_LOG, FORMATS, find_files, partition_of
 from isoforest.io.json_lines import JsonLinesReader
 from isoforest.io.overlap import ahead
 from isoforest.io.parquet import ParquetReader
-from isoforest.io.reader import Reader, ReadOptions, format_suffix, open_bytes
-from isoforest.io.source import Batch, Source, batch_rows
+from isoforest.io.reader import Reader, format_suffix, joined, open_bytes
+from isoforest.io.schemas import common_type, convert
+from isoforest.io.source import Batch, ReadOptions, Source, batch_rows
+from isoforest.io.spool import SpoolReader
 
-_FORMATS = {
-    **dict.fromkeys([".csv", ".tsv"], "CSV"),
-    **dict.fromkeys([".parquet", ".pq"], "Parquet"),
-    **dict.fromkeys([".jsonl", ".ndjson", ".json"], "JSON Lines"),
-    **dict.fromkeys([".xlsx", ".xlsm"], "Excel"),
+# The content outranks the name: logs, downloads and pipes are called anything.
+_MARKS = {
+    "Parquet": rb"PAR1\x15",
+    "Excel": rb"PK\x03\x04|\xd0\xcf\x11\xe0",
+    "JSON Lines": rb'(\xef\xbb\xbf)?\s*\[?\s*\{\s*"',
+    "SQLite": rb"SQLite format 3\0",
+    "DuckDB": rb"(?s).{8}DUCK..\0\0",
 }
-_MARKS = {"Parquet": rb"PAR1\x15", "Excel": rb"PK\x03\x04", "JSON Lines": rb'\s*\[?\s*\{\s*"'}
-_UNREAD = {".xls", ".xlsb", ".ods", ".numbers", ".zip", ".xz", ".pdf", ".feather", ".pkl", ".npy"}
+_UNREAD_MARKS = {
+    "a web page or XML": rb"(?i)(\xef\xbb\xbf)?\s*<(\?xml|!doctype|html|table|head|meta)",
+    "a PDF": rb"%PDF-",
+    "an Arrow, Avro or ORC file": rb"ARROW1\0|Obj\x01|ORC[\0-\x1f]",
+    "a file of SAS, SPSS, Stata or R": rb"\0{12}\xc2\xea|HEADER RECORD\*|\$FL[23]@|<stata_dta>"
+    rb"|(RDX\d\n)?X\n\0\0\0",
+}
+_UNREAD = {
+    ".numbers",
+    ".zip",
+    ".7z",
+    ".tar",
+    ".xz",
+    ".pkl",
+    ".npy",
+    ".npz",
+    ".dta",
+    ".mdb",
+    ".accdb",
+}
 
 # Some rows, how many bytes of the input have been read, and how many it has.
 Progressed = tuple[Batch, int, int]
 
-_BATCH_BYTES = 32 << 20
-# Parsed text up to this size is kept for the next pass. Parquet is as quick to read again.
-_KEPT_BYTES = 256 << 20
+_KEPT_BYTES = 256 << 20  # Parsed text up to this size is kept for the next pass.
 
 
 class FileSource(Source):
@@ -49,18 +72,34 @@ class FileSource(Source):
         except LookupError:
             raise ValueError(f'there is no encoding called "{options.encoding}"') from None
         options = options._replace(encoding=codecs.lookup(options.encoding).name)
-        paths, self._folder_notes = find_files(self.path)
+        self._is_folder = is_folder(self.path)
+        if not self.path.exists():
+            shown = re.sub(r"(?is)(password *=|:(?=[^/\\]*@)).*", r"\1***", str(self.path))
+            raise FileNotFoundError(f"there is no file or folder {shown}")
+        if not (self.path.is_file() or self.path.is_dir()):
+            raise ValueError(
+                f"{path} can be read only once, and twice is needed: save it to a file"
+            )
+        paths, self._folder_notes = find_files(self.path) if self._is_folder else ([self.path], [])
         self.readers = [_open_reader(file, options) for file in paths]
-        self._schema = self._common_schema()
+        self._names = [reader.schema.names for reader in self.readers]
+        self._schema = self._common_schema() if self._is_folder else self.readers[0].schema
         self.columns = self._schema.names
         self._kept: list[Progressed] | None = None
 
     @property
     def notes(self) -> list[str]:
-        if not self.path.is_dir():
+        if not self._is_folder:
             return self.readers[0].notes
-        notes = [f"{self._label(it)}: {note}" for it in self.readers for note in it.notes]
-        return self._folder_notes + notes
+        # A folder of a thousand like files has each note once.
+        files: dict[str, list[str]] = {}
+        for reader in self.readers:
+            for note in reader.notes:
+                files.setdefault(note, []).append(self._label(reader))
+        return self._folder_notes + [
+            f"{first}{f' and {len(more):,} more' if more else ''}: {note}"
+            for note, (first, *more) in files.items()
+        ]
 
     def batches(self) -> Iterator[Batch]:
         for batch, done, total in self._kept or self._read_and_keep():
@@ -69,154 +108,126 @@ class FileSource(Source):
                 self.progress(done, total)
 
     def _read_and_keep(self) -> Iterator[Progressed]:
-        room = 0 if isinstance(self.readers[0], ParquetReader) else _KEPT_BYTES
+        room = _KEPT_BYTES if self.readers[0].is_text else 0
         kept: list[Progressed] = []
         for batch in ahead(self._read()):
-            room -= batch[0].table.nbytes
+            room -= batch[0].table.get_total_buffer_size()
             kept = [*kept, batch] if room > 0 else []
             yield batch
         self._kept = kept
 
     def _read(self) -> Iterator[Progressed]:
-        """Yield the readers' pieces joined into batches."""
         sizes = [reader.path.stat().st_size for reader in self.readers]
         total, before = sum(sizes), 0
         for part, (reader, size) in enumerate(zip(self.readers, sizes, strict=True)):
-            waiting: list[pa.Table] = []
-            n_rows = n_bytes = 0
             with _naming(reader.path, reader.options):
-                for piece, share in reader.pieces():
-                    waiting.append(self._conform(piece, reader))
-                    n_rows, n_bytes = n_rows + len(piece), n_bytes + piece.nbytes
-                    if 2 * n_rows > batch_rows(len(self.columns)) or n_bytes > _BATCH_BYTES:
-                        batch = Batch(pa.concat_tables(waiting).combine_chunks(), part)
-                        waiting, n_rows, n_bytes = [], 0, 0
-                        yield batch, before + round(share * size), total
+                for table, share in joined(reader.pieces(), batch_rows(len(self.columns))):
+                    yield (
+                        Batch(self._conform(table, part), part),
+                        before + round(share * size),
+                        total,
+                    )
             before += size
-            if n_rows:
-                yield Batch(pa.concat_tables(waiting).combine_chunks(), part), before, total
 
     def _common_schema(self) -> pa.Schema:
+        """Match the files' columns by name, and find a type for each that holds all its values."""
         first = self.readers[0]
-        if not self.path.is_dir():
-            return first.schema
-        for reader in self.readers[1:]:
-            odd = set(reader.schema.names) ^ set(first.schema.names)
-            if odd and not isinstance(reader, JsonLinesReader):  # where any key may be left out
-                raise ValueError(
-                    f"{self._label(first)} and {self._label(reader)} are not parts of one table: "
-                    f'only one has a column "{min(odd)}"'
-                )
-        stored: dict[str, set[pa.DataType]] = {}
+        wanted = [it.name for it in first.schema if not remarks_of(it).unused]
+        for part, reader in enumerate(self.readers[1:], 1):
+            names = self._names[part]
+            if not reader.has_names and len(names) == len(first.schema):  # as `split` leaves them
+                self._names[part] = first.schema.names
+            elif not isinstance(reader, JsonLinesReader):  # where any key may be left out
+                ours = {theirs: name for name, theirs in match_columns(wanted, names).items()}
+                self._names[part] = names = [ours.get(name, name) for name in names]
+                used = {
+                    n
+                    for n, it in zip(names, reader.schema, strict=True)
+                    if not remarks_of(it).unused
+                }
+                if odd := (used - set(first.schema.names)) | (set(wanted) - set(names)):
+                    raise ValueError(
+                        f"{self._label(first)} and {self._label(reader)} are not parts of one "
+                        f'table: only one has a column "{min(odd)}"'
+                    )
+        stored: dict[str, list[pa.Field]] = {}
+        for reader, names in zip(self.readers, self._names, strict=True):
+            for name, field in zip(names, reader.schema, strict=True):
+                stored.setdefault(name, []).append(field)
+        fields = {}
+        for name, found in stored.items():
+            if len(found) == len(self.readers) or not remarks_of(found[0]).unused:
+                kind = common_type((it.type for it in found), partial(self._column, name))
+                fields[name] = pa.field(name, kind, metadata=found[0].metadata)
         for reader in self.readers:
-            for field in reader.schema:
-                stored.setdefault(field.name, set()).add(field.type)
-        types = {name: _common_type(found) for name, found in stored.items()}
-        for reader in self.readers:
-            types |= {key: pa.string() for key in self._partition(reader) if key not in types}
-        return pa.schema(types)
+            for key in partition_of(reader.path, self.path):
+                fields.setdefault(key, pa.field(key, pa.string()))
+        return pa.schema(fields.values())
 
-    def _conform(self, piece: pa.Table, reader: Reader) -> pa.Table:
+    def _column(self, name: str) -> Iterator[pa.ChunkedArray]:
+        for reader, names in zip(self.readers, self._names, strict=True):
+            with _naming(reader.path, reader.options):
+                yield from (it[names.index(name)] for it, _ in reader.pieces() if name in names)
+
+    def _conform(self, piece: pa.Table, part: int) -> pa.Table:
         """Give a file's rows the columns, order and types of the whole table."""
-        if piece.schema == self._schema:
+        if not self._is_folder:
             return piece
-        partition, present = self._partition(reader), set(piece.column_names)
-        columns = [
-            piece[name] if name in present else pa.repeat(scalar(partition.get(name)), len(piece))
-            for name in self.columns
-        ]
-        return pa.table(columns, names=self.columns).cast(self._schema)
-
-    def _partition(self, reader: Reader) -> dict[str, str | None]:
-        """Return the values that folders named like "year=2024" give to a file's rows."""
-        folders = reader.path.relative_to(self.path).parts[:-1]
-        pairs = (map(unquote, folder.split("=", 1)) for folder in folders if "=" in folder)
-        return {key: None if it == "__HIVE_DEFAULT_PARTITION__" else it for key, it in pairs}
+        partition = partition_of(self.readers[part].path, self.path)
+        columns = dict(zip(self._names[part], piece.columns, strict=True))
+        for name in set(self.columns) - set(columns):
+            value = partition.get(name)
+            columns[name] = pa.repeat(scalar(value), len(piece)) if value else pa.nulls(len(piece))
+        arrays = [convert(columns[field.name], field.type) for field in self._schema]
+        return pa.Table.from_arrays(arrays, schema=self._schema)
 
     def _label(self, reader: Reader) -> str:
         return str(reader.path.relative_to(self.path))
 
 
-def is_table(path: Path) -> bool:
-    """Tell whether a file of this name would be read as a part of its folder."""
-    return format_suffix(path) in _FORMATS
-
-
-def find_files(path: Path) -> tuple[list[Path], list[str]]:
-    """Return the files to read, and notes on a folder's other files."""
-    if not path.exists():
-        raise FileNotFoundError(f"there is no file or folder {path}")
-    if path.is_file():
-        return [path], []
-    if not path.is_dir():
-        raise ValueError(f"{path} can be read only once, and twice is needed: save it to a file")
-    # Spark, Excel and we ourselves start the names of markers and unfinished files like this.
-    files = [
-        file
-        for file in sorted(path.rglob("*"), key=_counting_order)
-        if file.is_file()
-        and not any(part.startswith((".", "_", "~$")) for part in file.relative_to(path).parts)
-    ]
-    formats = {_FORMATS.get(format_suffix(file), "") for file in files} - {""}
-    if len(formats) != 1:
-        found = (
-            f"both {' and '.join(sorted(formats))}"
-            if formats
-            else "no CSV, Parquet, JSON Lines or Excel"
-        )
-        raise ValueError(
-            f"the folder {path} holds {found} files: name a file, or a folder of one kind"
-        )
-    tables = [file for file in files if is_table(file) and file.stat().st_size]
-    if not tables:
-        raise ValueError(f"the files in the folder {path} are empty")
-    others = sorted(set(files) - set(tables))
-    notes = [f"read {counted(len(tables), 'file')}"]
-    if others:
-        notes.append(
-            f"skipped {counted(len(others), 'file')} with no table, such as {others[0].name}"
-        )
-    return tables, notes
-
-
-def _counting_order(path: Path) -> tuple[list[str], Path]:
-    """Sort "part2" before "part10"."""
-    return [re.sub(r"\d+", lambda digits: digits[0].zfill(20), part) for part in path.parts], path
+def is_folder(path: Path) -> bool:
+    """Tell whether a path is a folder of files to read, and not one that an engine reads."""
+    return path.is_dir() and not (path / DELTA_LOG).is_dir()
 
 
 def _open_reader(path: Path, options: ReadOptions) -> Reader:
     with _naming(path, options):
-        if not path.stat().st_size:
-            raise ValueError("it is empty")
-        if (suffix := format_suffix(path)) in _UNREAD:
-            raise ValueError(f"{suffix} files are not read: save it as CSV, Parquet or xlsx")
-        with open_bytes(path)[0] as stream:
-            start = stream.read(64)
-        # The content outranks the name: logs, downloads and pipes are called anything.
-        kind = next(
-            (it for it, mark in _MARKS.items() if re.match(mark, start)), _FORMATS.get(suffix)
-        )
+        kind = "Delta Lake" if path.is_dir() else _format_of(path)
         if options.sheet is not None and kind != "Excel":
             raise ValueError("it is not a workbook, so it has no sheets")
-        if options.header_row is not None and kind in ("Parquet", "JSON Lines"):
+        if options.header_row is not None and kind not in ("CSV", "Excel"):
             raise ValueError(f"{kind} has no header row")
+        if kind in ("SQLite", "DuckDB"):
+            read = databases.read_sqlite if kind == "SQLite" else databases.read_duckdb
+            return SpoolReader(path, options, read(path, options.query))
+        if options.query is not None:
+            raise ValueError("it is not a SQLite or DuckDB file, so it takes no query")
+        if kind == "Delta Lake":
+            return SpoolReader(path, options, databases.read_delta(path))
         if kind == "Excel":
             with needs("cli"):
-                from isoforest.io.workbook import WorkbookReader  # slow to import
+                from isoforest.io.workbook import read_workbook
 
-            return WorkbookReader(path, options)
+            return read_workbook(path, options)
         if kind == "Parquet":
             return ParquetReader(path, options)
         return (JsonLinesReader if kind == "JSON Lines" else DelimitedReader)(path, options)
 
 
-def _common_type(types: set[pa.DataType]) -> pa.DataType:
-    """Return the type that holds a column's values from every file, which may be text."""
-    schemas = [pa.schema({"column": kind}) for kind in sorted(types, key=str)]
-    try:
-        return pa.unify_schemas(schemas, promote_options="permissive").types[0]
-    except (pa.ArrowTypeError, pa.ArrowInvalid):
-        return pa.string()
+def _format_of(path: Path) -> str:
+    if not path.stat().st_size:
+        raise ValueError("it is empty")
+    if (suffix := format_suffix(path)) in _UNREAD:
+        raise ValueError(f"{suffix} files are not read: save it as CSV, Parquet or xlsx")
+    with open_bytes(path)[0] as stream:
+        start = stream.read(64)
+    for name, mark in _UNREAD_MARKS.items():
+        if re.match(mark, start):
+            raise ValueError(f"it is {name}, which is not read: save it as CSV, Parquet or xlsx")
+    named = FORMATS.get(suffix, "CSV")
+    # Many programs call text ".xls", so that a spreadsheet opens it.
+    marked = (name for name, mark in _MARKS.items() if re.match(mark, start))
+    return next(marked, "CSV" if named == "Excel" else named)
 
 
 @contextmanager
@@ -224,13 +235,10 @@ def _naming(path: Path, options: ReadOptions) -> Iterator[None]:
     """Name the file in any error from reading it."""
     try:
         yield
-    except (ValueError, OSError, csv.Error, SyntaxError, pa.ArrowNotImplementedError) as error:
-        cause = str(error)
-        if isinstance(error, UnicodeError) or "invalid UTF8" in cause or "\ufffd" in cause:
-            cause = (
-                f"it is not {options.encoding.upper()} text: name its encoding, "
-                "as in --encoding cp1252 or --encoding utf-16"
-            )
-        elif "field limit" in cause:
-            cause = 'a cell is over 64 MB long, or opens a quote (") and never closes it'
-        raise ValueError(f"cannot read {path}: {cause}") from error
+    except UnicodeError as error:
+        raise ValueError(
+            f"cannot read {path}: it is not {options.encoding.upper()} text: name its encoding, "
+            "as in --encoding cp1252 or --encoding utf-16"
+        ) from error
+    except (ValueError, OSError, csv.Error, RecursionError, pa.ArrowException) as error:
+        raise ValueError(f"cannot read {path}: {' '.join(str(error).split())}") from error

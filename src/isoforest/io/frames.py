@@ -1,6 +1,8 @@
-"""Tables that are already in memory."""
+"""Tables that are already in memory, and streams of them."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from functools import cached_property
 from typing import Any
 
 import narwhals as nw
@@ -8,7 +10,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from isoforest._native._cells import is_missing
+from isoforest.columns.buffers import take, to_numpy
+from isoforest.io.schemas import from_cells, table_of, tamed
 from isoforest.io.source import Batch, Source, batch_rows
 
 
@@ -18,59 +21,125 @@ class FrameSource(Source):
     name = "the table"
 
     def __init__(self, data: Any) -> None:
-        self._frame = frame = _as_frame(data)
-        self.columns = [str(name) for name in frame.columns]
-        native = frame.to_native()
-        if frame.implementation.is_pandas():
-            self._table = pa.table([_from_pandas(it) for _, it in native.items()], self.columns)
+        self._native = native = _as_native(data)
+        if _is_from(native, "pandas"):
+            self._table = tamed(_from_pandas(native))
+        elif _is_from(native, "polars"):
+            self._table = tamed(_from_polars(native))
         else:
-            self._table = frame.to_arrow()
+            self._table = tamed(native if _is_from(native, "pyarrow") else self._frame.to_arrow())
+        self.columns = self._table.column_names
+        if len(set(self.columns)) < len(self.columns):
+            twice = next(name for name in self.columns if self.columns.count(name) > 1)
+            raise ValueError(f"two columns are named {twice!r}: rename or drop one")
+
+    @cached_property
+    def _frame(self) -> nw.DataFrame[Any]:
+        return nw.from_native(self._native, eager_only=True)
 
     def batches(self) -> Iterator[Batch]:
         n_rows, step = len(self._table), batch_rows(len(self.columns))
         for start in range(0, n_rows, step):
-            yield Batch(self._table.slice(start, step))
+            yield Batch(self._table.slice(start, step) if n_rows > step else self._table)
             if self.progress:
                 self.progress(min(start + step, n_rows), n_rows)
 
     def rows(self, positions: NDArray[np.intp], n_rows: int) -> Any:
+        if isinstance(self._native, pa.Table):
+            return take(self._table, positions)
         return self._frame[positions].to_native()
 
     def native(self, table: pa.Table) -> Any:
-        return nw.from_arrow(table, backend=self._frame.implementation).to_native()
+        result = nw.from_arrow(table, backend=self._frame.implementation).to_native()
+        if _is_from(result, "pandas"):
+            for field in table.schema:
+                i = self._table.schema.get_field_index(field.name)
+                if i >= 0 and self._table.field(i).type == field.type:
+                    result[field.name] = self._as_it_was(i, table[field.name], result[field.name])
+        return result
+
+    def _as_it_was(self, i: int, cells: pa.ChunkedArray, converted: Any) -> Any:
+        """Return cells that came from a pandas column in its own type, if it has them all."""
+        import pyarrow.compute as pc
+
+        original = self._native.iloc[:, i]
+        if original.dtype != converted.dtype or original.dtype == object:
+            with suppress(pa.ArrowException):
+                plain = getattr(cells.type, "value_type", cells.type)
+                known = self._table[i].cast(plain)
+                if not (places := pc.index_in(cells.cast(plain), value_set=known)).null_count:
+                    return original.iloc[to_numpy(places)].set_axis(converted.index)
+        return converted
 
 
-def _from_pandas(series: Any) -> Any:
-    """Return a column as Arrow. One that mixes types, as pandas allows, becomes text."""
-    series = series.sparse.to_dense() if hasattr(series, "sparse") else series
-    kinds = {type(it) for it in series if not is_missing(it)} if series.dtype == object else ()
-    if len(kinds) <= 1:
-        try:
-            array = pa.array(series)
+def is_stream(data: Any) -> bool:
+    """Tell a DuckDB relation or an Arrow stream from a table that can be gone through again."""
+    if _is_from(data, "duckdb", "_duckdb") or isinstance(data, pa.RecordBatchReader):
+        return True
+    return hasattr(data, "__arrow_c_stream__") and not hasattr(data, "__len__")
+
+
+def _is_from(data: Any, *libraries: str) -> bool:
+    return any(kind.__module__.partition(".")[0] in libraries for kind in type(data).__mro__)
+
+
+def _from_pandas(frame: Any) -> pa.Table:
+    names, dtypes = [*map(str, frame.columns)], frame.dtypes.tolist()
+    if len(names) > 20 and len(set(dtypes)) == 1 and dtypes[0] == np.float64:
+        columns = iter(frame.to_numpy().T)  # far sooner than a series for each
+    else:
+        columns = (it.values if isinstance(it.dtype, np.dtype) else it for _, it in frame.items())
+    return table_of(map(_from_series, names, columns))
+
+
+def _from_series(name: str, column: Any) -> tuple[pa.Field, pa.Array]:
+    """Return a pandas or NumPy column as Arrow. One that mixes types becomes text."""
+    if not isinstance(column, np.ndarray) and hasattr(column.array, "to_dense"):
+        column = column.array.to_dense()
+    if column.dtype != object:
+        with suppress(pa.ArrowException, UnicodeError, OverflowError):
+            array = pa.array(
+                column if isinstance(column, np.ndarray) else column.array, from_pandas=True
+            )
             if "pandas." not in str(array.type):  # an interval or a period, whose name says more
-                return array
-        except (pa.ArrowException, UnicodeError, OverflowError):
-            pass
-    texts = (None if is_missing(it) else str(it).encode(errors="backslashreplace") for it in series)
-    array = pa.array(texts, pa.large_string())
-    return array.dictionary_encode() if series.dtype == "category" else array
+                return pa.field(name, array.type), array
+    field, array = from_cells(name, column.tolist())
+    if column.dtype == "category":
+        array = array.dictionary_encode()
+    return field.with_type(array.type), array
 
 
-def _as_frame(data: Any) -> nw.DataFrame[Any]:
+def _from_polars(frame: Any) -> pa.Table:
+    """Return a Polars frame as Arrow, which has no integers of 128 bits and no Python objects."""
+    odd = {name: str(kind) for name, kind in frame.schema.items()}
+    odd = {name: kind for name, kind in odd.items() if kind == "Object" or "Int128" in kind}
+    table = frame.drop(*odd).to_arrow() if len(odd) < frame.width else pa.table({})
+    columns = {field.name: (field, table[field.name]) for field in table.schema}
+    columns |= {name: from_cells(name, frame[name].to_list()) for name in odd}
+    return table_of(columns[name] for name in frame.columns)
+
+
+def _as_native(data: Any) -> Any:
+    """Return a data frame of some library."""
+    if isinstance(data, pa.Table) or (_is_from(data, "pandas") and data.ndim == 2):
+        return data
+    if isinstance(data, pa.RecordBatch):
+        return pa.Table.from_batches([data])
     frame = nw.from_native(data, allow_series=True, pass_through=True)
     if isinstance(frame, nw.Series):
-        return frame.alias(str(frame.name or "x0")).to_frame()
+        frame = frame.alias(str(frame.name or "x0")).to_frame()
     if isinstance(frame, nw.LazyFrame):
-        return frame.collect()
+        frame = frame.collect()
     if isinstance(frame, nw.DataFrame):
-        return frame
+        return frame.to_native()
     if hasattr(data, "__arrow_c_stream__"):
-        return nw.from_arrow(data, backend="pandas")
+        return pa.table(data)
     if isinstance(data, list) and data and isinstance(data[0], Mapping):
         names = dict.fromkeys(name for row in data for name in row)
         data = {name: [row.get(name) for row in data] for name in names}
-    columns = data if isinstance(data, Mapping) else _array_columns(data)
-    return nw.from_dict(dict(columns), backend="pandas")
+    import pandas as pd
+
+    return pd.DataFrame(dict(data) if isinstance(data, Mapping) else _array_columns(data))
 
 
 def _array_columns(data: Any) -> dict[str, Any]:

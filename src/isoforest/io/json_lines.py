@@ -39,6 +39,8 @@ class JsonLinesReader(Reader):
     A column of only booleans, integers or numbers has that type. Any other is text.
     """
 
+    is_text = True
+
     def __init__(self, path: Path, options: ReadOptions) -> None:
         super().__init__(path, options)
         self.schema = pa.schema([])

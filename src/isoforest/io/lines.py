@@ -1,19 +1,20 @@
 """Rows as the lines of a CSV or JSON Lines file, a whole column at a time."""
 
 import json
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from isoforest.columns.arrays import cells_of
-from isoforest.columns.buffers import from_texts, scalar, whole
+from isoforest.columns.buffers import from_texts, scalar
+from isoforest.io.schemas import as_text
 
 # A spreadsheet would run a cell that starts like this, unless it is merely a signed number.
-_FORMULA = r"^(\s*[=+@-]|[\t\r])"
+# The reader takes one apostrophe off such a cell, so one that has its own gains another.
+FORMULA = r"'*(?:\s*[=+@-]|[\t\r])"
 _HARMLESS = r"^ *(-+|[+-]\p{Sc}?[\d.,'\p{Zs}]*([eE][+-]?\d+)?[%\p{Sc}]? *|-inf|-Infinity)$"
 _CELLS_AT_ONCE = 1 << 16
+_dump = json.JSONEncoder(ensure_ascii=False).encode
 
 
 def csv_header(names: Sequence[str], separator: str) -> pa.Buffer:
@@ -24,7 +25,7 @@ def csv_header(names: Sequence[str], separator: str) -> pa.Buffer:
 def csv_lines(table: pa.Table, separator: str) -> pa.Buffer:
     """Return a line for each row. An apostrophe goes before a cell that looks like a formula."""
     table = _name_periods(table)
-    texts = [_text(column) for column in table.columns]
+    texts = [as_text(column).cast(pa.string()) for column in table.columns]
     doubtful = [i for i, kind in enumerate(table.schema.types) if not _is_number(kind)]
     # Arrow compiles a pattern for each call, so the short columns of a wide table go together.
     step = max(_CELLS_AT_ONCE // max(len(table), 1), 1)
@@ -37,7 +38,7 @@ def csv_lines(table: pa.Table, separator: str) -> pa.Buffer:
 
 
 def _escape(text: pa.Array) -> pa.Array:
-    formula = pc.match_substring_regex(text, _FORMULA)
+    formula = pc.match_substring_regex(text, "^" + FORMULA)
     if pc.any(formula).as_py():
         formula = pc.and_not(formula, pc.match_substring_regex(text, _HARMLESS))
         text = pc.if_else(formula, _join("'", text), text)
@@ -78,7 +79,7 @@ def _period_settings(field: pa.Field) -> bytes | None:
 
 
 def _json(column: pa.ChunkedArray) -> pa.Array:
-    text = _text(column)
+    text = as_text(column).cast(pa.string())
     if pa.types.is_floating(column.type):
         return pc.if_else(pc.match_substring(text, "n"), _join('"', text, '"'), text)  # nan, inf
     if (
@@ -88,35 +89,8 @@ def _json(column: pa.ChunkedArray) -> pa.Array:
     ):
         return text
     if _holds(text, b'"\\' + bytes(range(32))):
-        return _each(_dump, text)
+        return from_texts([None if it is None else _dump(it) for it in text.to_pylist()])
     return _join('"', text, '"')
-
-
-def _text(column: pa.ChunkedArray) -> pa.Array:
-    """Return each value as text: lists and records as JSON, and raw bytes as hexadecimal."""
-    values = whole(column)
-    if pa.types.is_nested(values.type):
-        return _each(_dump, values)
-    # Arrow would write a duration without its unit, and a UUID as raw bytes.
-    if not (pa.types.is_duration(values.type) or isinstance(values.type, pa.BaseExtensionType)):
-        with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
-            return values.cast(pa.string())
-    return _each(_plain, values)
-
-
-def _each(spell: Callable[[object], str], values: pa.Array) -> pa.Array:
-    return from_texts([None if it is None else spell(it) for it in cells_of(values)])
-
-
-def _dump(value: object) -> str:
-    text = json.dumps(value, ensure_ascii=False, default=_plain)
-    if "NaN" in text or "Infinity" in text:
-        return json.dumps(json.loads(text, parse_constant=str), ensure_ascii=False)
-    return text
-
-
-def _plain(value: object) -> str:
-    return value.hex() if isinstance(value, bytes) else str(value)
 
 
 def _is_number(kind: pa.DataType) -> bool:

@@ -14,6 +14,8 @@ from isoforest.io.source import ReadOptions
 COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
 _MARKS = {"gzip": rb"\x1f\x8b", "bz2": rb"BZh\d1AY&SY", "zstd": rb"\(\xb5/\xfd"}
 
+_BATCH_BYTES = 32 << 20
+
 # Some rows, and the share of the file that has been read.
 Piece = tuple[pa.Table, float]
 
@@ -22,6 +24,8 @@ class Reader(ABC):
     """One file. Opening it finds its `schema`; nothing stays open between calls."""
 
     schema: pa.Schema
+    is_text = False  # whether it is slow to read again
+    has_names = True  # whether the columns' names are the file's own
 
     def __init__(self, path: Path, options: ReadOptions) -> None:
         self.path = path
@@ -31,6 +35,21 @@ class Reader(ABC):
     @abstractmethod
     def pieces(self) -> Iterator[Piece]:
         """Yield every row, in order."""
+
+
+def joined(pieces: Iterable[Piece], most: int) -> Iterator[Piece]:
+    """Yield pieces joined or cut into batches of about `most` rows, none of them empty."""
+    waiting: list[pa.Table] = []
+    n_rows = n_bytes = 0
+    for piece, done in pieces:
+        for start in range(0, len(piece), 2 * most):
+            waiting.append(piece.slice(start, 2 * most))
+            n_rows, n_bytes = n_rows + len(waiting[-1]), n_bytes + piece.get_total_buffer_size()
+            if 2 * n_rows > most or n_bytes > _BATCH_BYTES:
+                yield pa.concat_tables(waiting).combine_chunks(), done
+                waiting, n_rows, n_bytes = [], 0, 0
+    if waiting:
+        yield pa.concat_tables(waiting).combine_chunks(), 1.0
 
 
 def format_suffix(path: Path) -> str:

@@ -1,6 +1,7 @@
 """Any table, in a file or in memory, as Arrow batches that can be gone through again."""
 
 import os
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -82,17 +83,34 @@ class Source(ABC):
         return table
 
 
+def is_url(data: Any) -> bool:
+    """Tell an address from a path. It may hold a password, so no message may quote it."""
+    text = os.fsdecode(data) if isinstance(data, str | os.PathLike) else ""
+    return bool(re.match(r"(?i)[a-z][\w+:]+://|postgres[\w+]*:/", text))  # Path drops a slash.
+
+
 def open_table(data: Any, **options: Any) -> Source:
-    """Open a path, a data frame, an array or a dict of columns. `options` are `ReadOptions`."""
+    """Open a path, URL, data frame, stream, array or dict of columns, with some `ReadOptions`."""
     if isinstance(data, Source):
         return data
     reading = ReadOptions(**options)
+    if is_url(data):
+        from isoforest.io.databases import read_url
+        from isoforest.io.spool import SpoolSource
+
+        if reading != ReadOptions(query=reading.query):
+            raise ValueError("sheet, header_row and encoding are for a file, not a database")
+        return SpoolSource(*read_url(os.fsdecode(data), reading.query))
     if isinstance(data, str | os.PathLike):
         from isoforest.io.files import FileSource
 
         return FileSource(data, reading)
     if reading != ReadOptions():
         raise ValueError("sheet, header_row, encoding and query are for a file, not a data frame")
-    from isoforest.io.frames import FrameSource
+    from isoforest.io.frames import FrameSource, is_stream
 
+    if is_stream(data):
+        from isoforest.io.spool import Spool, SpoolSource, tables_of
+
+        return SpoolSource("the table", Spool(tables_of(pa.RecordBatchReader.from_stream(data))))
     return FrameSource(data)

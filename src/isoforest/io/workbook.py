@@ -1,112 +1,195 @@
-"""Excel workbooks. openpyxl is slower than the calamine readers, but those lose error cells."""
+"""Excel and OpenDocument workbooks, through calamine."""
 
 import re
-import warnings
-import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager
-from datetime import datetime, time
-from itertools import islice
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from datetime import date, datetime, time
+from decimal import Decimal
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
-from zipfile import BadZipFile
+from zipfile import BadZipFile, ZipFile, is_zipfile
 
-import openpyxl
-from openpyxl.styles.numbers import is_datetime
-from openpyxl.utils import range_boundaries
+import numpy as np
+import pyarrow as pa
+import python_calamine as calamine
 
-from isoforest.io.grid import GridReader
-from isoforest.io.layout import HEAD_ROWS
-from isoforest.io.reader import Piece, ReadOptions
+from isoforest.columns.buffers import from_numpy, from_texts, to_numpy
+from isoforest.columns.remarks import Remarks
+from isoforest.columns.wording import counted, listed
+from isoforest.io import xlsx
+from isoforest.io.body import Body
+from isoforest.io.layout import HEAD_ROWS, Layout, find_layout
+from isoforest.io.reader import Piece, Reader
+from isoforest.io.schemas import decimal_mark, from_cells, spell, table_of
+from isoforest.io.source import ReadOptions, batch_rows
+from isoforest.io.spool import Spool, SpoolReader
 
-# For a row where merged cells start: the position of each one, and the last row that it covers.
-Merged = dict[int, list[tuple[int, int]]]
+Cells = list[Any]
+Convert = Callable[[Cells], tuple[pa.Field, pa.Array]]
 
-
-class WorkbookReader(GridReader):
-    """Gives the cells of one sheet as text, and a formula as the value last saved with it."""
-
-    def __init__(self, path: Path, options: ReadOptions) -> None:
-        super().__init__(path, options)
-        with self._open() as book:
-            self._sheet = self._choose_sheet(book)
-            self._merged = _merged_cells(book[self._sheet])
-            head = list(islice(_rows(book[self._sheet], self._merged), HEAD_ROWS))
-            others = [sheet.title for sheet in book.worksheets if sheet.title != self._sheet]
-        width = max(map(len, head), default=0)
-        self._lay_out([row + [""] * (width - len(row)) for row in head])
-        if others and options.sheet is None:
-            note = f'read the sheet "{self._sheet}"; --sheet picks another: {", ".join(others)}'
-            self.layout.notes.insert(0, note)
-
-    @contextmanager
-    def _open(self) -> Iterator[Any]:
-        # It warns of styles and extensions that it would lose on saving, which we never do.
-        warnings.filterwarnings("ignore", module="openpyxl")
-        with self.path.open("rb") as file:
-            try:
-                yield openpyxl.load_workbook(file, read_only=True, data_only=True)
-            except (BadZipFile, KeyError, zlib.error):
-                raise ValueError("it is not a sound xlsx workbook, or it has a password") from None
-
-    def _choose_sheet(self, book: Any) -> str:
-        """Return the sheet asked for, or the first visible one that is not just a few notes."""
-        names = [sheet.title for sheet in book.worksheets]
-        if self.options.sheet is not None:
-            for name in names:
-                if name.casefold() == self.options.sheet.casefold():
-                    return name
-            raise ValueError(f'it has no sheet "{self.options.sheet}", only {", ".join(names)}')
-        n_cells = {
-            sheet.title: sum(sum(map(bool, row)) for row in islice(_rows(sheet, {}), 200))
-            for sheet in book.worksheets
-            if sheet.sheet_state == "visible"
-        }
-        return next(name for name, n in n_cells.items() if 5 * n >= max(n_cells.values()))
-
-    def _grid(self) -> Iterator[Piece]:
-        with self._open() as book:
-            sheet, width = book[self._sheet], self.layout.width
-            n_rows, done = sheet.max_row or 1, 0
-            rows = islice(_rows(sheet, self._merged), self.layout.start, None)
-            while some := [row + [""] * (width - len(row)) for row in islice(rows, 2048)]:
-                done += len(some)
-                yield self._to_grid(some), min(done / n_rows, 1.0)
+_LITERAL = re.compile(r'"([^"]*)"|\\(.)|\[\$([^-\]]*)[^\]]*\]|\[[^\]]*\]|[_*].')
+_DAY_0 = datetime(1899, 12, 31)
 
 
-def _merged_cells(sheet: Any) -> Merged:
-    """Find the cells that span rows. Reading as a stream, openpyxl does not tell of them."""
-    merged: Merged = {}
-    with sheet._get_source() as xml:
-        block = b""
-        while more := xml.read(1 << 20):
-            block = block[block.rfind(b">") + 1 :] + more
-            for cells in re.findall(rb'mergeCell ref="([A-Z]+\d+:[A-Z]+\d+)"[^<>]*>', block):
-                left, top, _, bottom = range_boundaries(cells.decode())
-                merged.setdefault(top, []).append((left - 1, bottom))
-    return merged
+def read_workbook(path: Path, options: ReadOptions) -> Reader:
+    """Read one sheet. Cells keep their types, and a formula gives the value last saved with it."""
+    with _opened(path) as book:
+        sheet, notes = _choose_sheet(book, options.sheet, _has_merges(path))
+        n_head = (options.header_row or 0) + HEAD_ROWS
+        head = list(islice(rows := _rows(sheet), n_head))
+        layout = find_layout([[*map(_text, row)] for row in head], options.header_row)
+        body = Body(layout, options.header_row is not None)
+        formats: dict[int, list[xlsx.Cell]] = {}
+        with suppress(BadZipFile, LookupError, StopIteration, SyntaxError):  # as in other formats
+            for cell in xlsx.first_cells(path, sheet.name):
+                if cell.row >= layout.start:
+                    formats.setdefault(cell.column - sheet.start[1], []).append(cell)
+        converts = [
+            _converter(field, [row[i] for row in head[layout.start :]], formats.get(i, []))
+            for field, i in zip(layout.schema, layout.positions, strict=True)
+        ]
+        spool = Spool(_tables(chain(head[layout.start :], rows), layout, body, converts))
+    reader = SpoolReader(path, options, spool)
+    reader.notes, reader.has_names = [*notes, *layout.notes, *body.notes], bool(layout.header_row)
+    return reader
 
 
-def _rows(sheet: Any, merged: Merged) -> Iterator[list[str]]:
-    """Yield a sheet's rows. A cell that spans several is in each of them."""
-    sheet.reset_dimensions()  # Some programs state too small a size, which would cut rows off.
-    spanning: list[tuple[int, int, str]] = []
-    for number, cells in enumerate(sheet.iter_rows(), 1):
-        row = [_text(cell) for cell in cells]
+@contextmanager
+def _opened(path: Path) -> Iterator[calamine.CalamineWorkbook]:
+    try:
+        with path.open("rb") as file, calamine.CalamineWorkbook.from_filelike(file) as book:
+            yield book
+    except calamine.PasswordError:
+        raise ValueError("it has a password: save it without one") from None
+    except (calamine.CalamineError, OverflowError) as error:
+        raise ValueError(f"it is not a sound workbook, or it has a password ({error})") from None
+
+
+def _has_merges(path: Path) -> bool:
+    """Tell whether calamine knows of merged cells in a workbook: in all but OpenDocument."""
+    if not is_zipfile(path):
+        return True
+    with ZipFile(path) as package:
+        return "content.xml" not in package.namelist()
+
+
+def _choose_sheet(book: Any, asked: str | None, has_merges: bool) -> tuple[Any, list[str]]:
+    """Return the sheet asked for, or the first visible one that is not just a few notes."""
+    sheets = [it for it in book.sheets_metadata if it.typ == calamine.SheetTypeEnum.WorkSheet]
+    names = [it.name for it in sheets]
+    if asked is not None:
+        chosen = [name for name in names if name.casefold() == asked.casefold()]
+        if not chosen:
+            raise ValueError(f'it has no sheet "{asked}", only {", ".join(names)}')
+    else:
+        chosen = [it.name for it in sheets if it.visible == calamine.SheetVisibleEnum.Visible]
+    if len(chosen := chosen or names) > 1:
+        loaded = (book.get_sheet_by_name(name, load_merged_cells=False) for name in chosen)
+        sizes = [sum(it != "" for row in one.to_python(nrows=200) for it in row) for one in loaded]
+        chosen = [name for name, size in zip(chosen, sizes, strict=True) if 5 * size >= max(sizes)]
+    if not chosen:
+        raise ValueError("it is empty")
+    others = listed(name for name in names if name != chosen[0] and asked is None)
+    note = f'read the sheet "{chosen[0]}"; --sheet picks another: {others}'
+    sheet = book.get_sheet_by_name(chosen[0], load_merged_cells=has_merges)
+    return sheet, [note] if others else []
+
+
+def _rows(sheet: Any) -> Iterator[Cells]:
+    """Yield a sheet's rows, from its first used column. A cell that spans several is in each."""
+    if sheet.start is None:
+        return
+    merged: dict[int, list[tuple[int, int]]] = {}
+    with suppress(calamine.MergedCellsNotLoaded, calamine.MergedCellsNotSupported):
+        for (top, left), (bottom, _) in sheet.merged_cell_ranges:
+            if bottom > top and sheet.start[1] <= left <= sheet.end[1]:
+                merged.setdefault(top, []).append((left - sheet.start[1], bottom))
+    spanning: list[tuple[int, int, Any]] = []
+    for number, cells in enumerate(sheet.iter_rows(preserve_errors=True, empty_as_none=True)):
+        row = [it if it is None or type(it) is str else _value(it) for it in cells]
         spanning = [span for span in spanning if span[1] >= number]
-        for i, _, text in spanning:
-            row += [""] * (i + 1 - len(row))
-            row[i] = row[i] or text
-        spanning += [(i, last, row[i]) for i, last in merged.get(number, ()) if i < len(row)]
+        for i, _, value in spanning:
+            row[i] = value if row[i] is None else row[i]
+        spanning += [(i, last, row[i]) for i, last in merged.get(number, ())]
         yield row
 
 
+def _value(cell: Any) -> Any:
+    if type(cell) is float:
+        return int(cell) if cell.is_integer() and abs(cell) <= 2**53 else cell
+    return cell.value if isinstance(cell, calamine.CellError) else cell
+
+
+def _hours(cell: Any) -> Any:
+    """Return a length of time that a format for times of day has made a day in January 1900."""
+    if isinstance(cell, date) and (cell.year, cell.month) == (1900, 1):
+        return datetime.fromisoformat(cell.isoformat()) - _DAY_0
+    return cell
+
+
 def _text(cell: Any) -> str:
-    """Return a cell's exact value, as a bare date or with leading zeros if it is shown so."""
-    value = cell.value
-    if isinstance(value, datetime):
-        if value.time() == time() and is_datetime(cell.number_format.lower()) == "date":
-            value = value.date()
-    elif type(value) is int and value >= 0 and not cell.number_format.strip("0"):
-        return str(value).zfill(len(cell.number_format))
-    return "" if value is None else str(value)
+    return "" if cell is None else str(cell)
+
+
+def _tables(
+    rows: Iterator[Cells], layout: Layout, body: Body, converts: Sequence[Convert]
+) -> Iterator[pa.Table]:
+    """Yield the table. `body` goes by the rows' text, and their numbers find the cells again."""
+    waiting: dict[int, Cells] = {}
+
+    def grids() -> Iterator[Piece]:
+        numbered = enumerate(rows)
+        while some := dict(islice(numbered, batch_rows(layout.width) // 16)):
+            waiting.update(some)
+            columns = [from_texts([*map(_text, it)]) for it in zip(*some.values(), strict=True)]
+            columns.append(from_numpy(np.array([*some])))
+            yield pa.table(columns, [*map(str, range(len(columns)))]), 0.0
+
+    yield table_of(convert([]) for convert in converts)
+    n_outside = 0
+    for grid, _ in body.rows(grids()):
+        kept = [*map(waiting.pop, to_numpy(grid[-1]).tolist())]
+        n_outside += sum(row[i] not in (None, "") for i in layout.margins for row in kept)
+        columns = ([None if row[i] == "" else row[i] for row in kept] for i in layout.positions)
+        yield table_of(convert(cells) for convert, cells in zip(converts, columns, strict=True))
+    if n_outside:
+        body.notes.append(f"skipped {counted(n_outside, 'cell')} beside the table")
+
+
+def _converter(field: pa.Field, head: Cells, formats: list[xlsx.Cell]) -> Convert:
+    """Return what makes a column of cells. It is text where the format changes what they say."""
+    code = (
+        Counter(it.format for it in formats).most_common(1)[0][0].split(";")[0] if formats else ""
+    )
+    bare, unit = _LITERAL.sub("", code), "".join(chain(*_LITERAL.findall(code))).strip(" ()-")
+    mark, remarks = decimal_mark(head), Remarks()
+    if 2 * sum(it.is_unsaved for it in formats) > sum(it not in (None, 0) for it in head) + len(
+        formats
+    ):
+        remarks = Remarks("its formulas have no saved values: open and save it in a spreadsheet")
+    elif re.search("(?i)y", bare) and not re.search("(?i)general", bare):
+        remarks = Remarks(hint="date")
+    elif not re.search(r",\s*$|%", bare):  # which would scale it
+        remarks = Remarks(unit=unit)
+
+    def shown(number: float) -> str:
+        if "%" in bare:
+            return f"{Decimal(f'{number:.15g}').scaleb(2):f}%".replace(".", mark)
+        return spell(number, mark).zfill(len(code) if number >= 0 and not code.strip("0") else 0)
+
+    is_text = "%" in bare or mark == "," or (len(code) > 1 and not code.strip("0"))
+
+    has_hours = any(type(it) is time for it in head) or bool(re.fullmatch("(?i)h+:m+(:s+)?", bare))
+
+    def convert(cells: Cells) -> tuple[pa.Field, pa.Array]:
+        if has_hours:
+            cells = [*map(_hours, cells)]
+        if is_text:
+            cells = [shown(it) if type(it) in (int, float) else it for it in cells]
+        made, array = from_cells(field.name, cells)
+        own = remarks._replace(decimal=mark) if is_text or made.metadata else remarks
+        return own.on(field.with_type(made.type)), array
+
+    return convert

@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from isoforest._files import atomic_path
+from isoforest.columns.arrays import is_text
 from isoforest.io.lines import csv_header, csv_lines, json_lines
 from isoforest.io.reader import COMPRESSIONS, format_suffix, open_file
 
@@ -69,7 +70,11 @@ def _start(sink: pa.NativeFile, suffix: str, first: pa.Table, stack: ExitStack) 
     if separator := SEPARATORS.get(suffix):
         sink.write(csv_header(first.column_names, separator))
         return lambda table: sink.write(csv_lines(table, separator))
-    writer = pq.ParquetWriter(sink, first.schema, use_dictionary=_repetitive(first))
+    # Keeping the least and greatest of each page of text would take a third of the time.
+    ranged = [field.name for field in first.schema if not is_text(field.type)]
+    writer = pq.ParquetWriter(
+        sink, first.schema, use_dictionary=_repetitive(first), write_statistics=ranged
+    )
     return stack.enter_context(writer).write_table
 
 
@@ -79,7 +84,6 @@ def _repetitive(table: pa.Table) -> list[str]:
     return [
         field.name
         for field in table.schema
-        if not (pa.types.is_primitive(field.type) or pa.types.is_string(field.type))
-        or pa.types.is_float16(field.type)
+        if not (pa.types.is_primitive(field.type) or is_text(field.type))
         or 2 * len(head[field.name].unique()) <= len(head)
     ]

@@ -16,6 +16,12 @@ typedef struct {
     char at[ISF_LONGEST_CELL + 8]; /* eight zeros follow the text, so looking ahead is safe */
 } isf_text;
 
+/* A word of a column's own, folded as cells are, and what it stands for. */
+typedef struct {
+    isf_text text;
+    double meaning;
+} isf_word;
+
 ISF_INLINE int isf_is_digit(char c) { return c >= '0' && c <= '9'; }
 
 /* The ASCII character that the UTF-8 at `c` is a typographic form of, or 0. */
@@ -78,14 +84,31 @@ static inline int isf_is_currency(const isf_text *text) {
     return isf_is_among(text, signs);
 }
 
+static const double isf_tens[] = {1e0,  1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,
+                                  1e8,  1e9,  1e10, 1e11, 1e12, 1e13, 1e14, 1e15,
+                                  1e16, 1e17, 1e18, 1e19, 1e20, 1e21, 1e22};
+
+/* A short cut for up to 15 characters like "-12.5". Any other cell gives infinity. */
+ISF_INLINE double isf_read_plain_number(const char *cell, size_t size, char decimal) {
+    const size_t start = size && *cell == '-';
+    size_t mark = size;
+    int64_t whole = 0;
+    if (size > 15 || size == start || !isf_is_digit(cell[start])) return INFINITY;
+    for (size_t i = start; i < size; i++) {
+        if (isf_is_digit(cell[i])) whole = 10 * whole + (cell[i] - '0');
+        else if (cell[i] == decimal && mark == size) mark = i;
+        else return INFINITY;
+    }
+    const double number = mark < size ? (double)whole / isf_tens[size - 1 - mark] : (double)whole;
+    return start ? -number : number;
+}
+
 /* The nearest double to `digits` (n of them, with room after) times 10^exponent. */
 static inline double isf_scale_digits(char *digits, int n, uint64_t whole, int exponent) {
-    static const double powers[] = {1e0,  1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,
-                                    1e8,  1e9,  1e10, 1e11, 1e12, 1e13, 1e14, 1e15,
-                                    1e16, 1e17, 1e18, 1e19, 1e20, 1e21, 1e22};
     /* Both operands are exact here, so the one rounding is the right one. */
     if (n <= 19 && whole <= (uint64_t)1 << 53 && abs(exponent) <= 22)
-        return exponent < 0 ? (double)whole / powers[-exponent] : (double)whole * powers[exponent];
+        return exponent < 0 ? (double)whole / isf_tens[-exponent]
+                            : (double)whole * isf_tens[exponent];
     snprintf(digits + n, 16, "e%d", exponent); /* with no decimal mark, the locale has no say */
     return strtod(digits, NULL);
 }
@@ -134,6 +157,12 @@ static inline double isf_read_number(const isf_text *text, char decimal, isf_tex
     if (n == 0 || open || minuses > 1) return INFINITY;
     const double size = isf_scale_digits(digits, n, whole, exponent);
     return minuses && size < INFINITY ? -size : size;
+}
+
+/* A number in another unit, without the rounding error that would part 1.1 kg from 1100 g. */
+static inline double isf_convert(double number, double factor) {
+    const double product = number * factor, rounded = rint(product * 1e9) / 1e9;
+    return fabs(rounded - product) <= 1e-15 * fabs(product) ? rounded : product;
 }
 
 #endif
