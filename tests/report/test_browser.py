@@ -82,15 +82,15 @@ def test_a_dot_on_the_map_leads_to_its_row(visit):
 
 def test_hostile_cells_are_inert(visit):
     page = visit(hostile())
-    assert page.locator("tbody .cause").all_text_contents() == HOSTILE
-    assert page.locator("thead th").all_text_contents()[3:] == HOSTILE
+    assert page.locator("#top tbody .cause").all_text_contents() == HOSTILE
+    assert page.locator("#top thead th").all_text_contents()[3:] == HOSTILE
     assert page.title() == f"Strange rows in {' '.join(HOSTILE)}"
     assert page.evaluate("window.hacked") is None
 
 
 def test_hostile_cells_are_inert_in_a_notebook(visit):
     page = visit(hostile(), lambda report, path: path.write_text(render_notebook(report), "utf-8"))
-    assert HOSTILE[1] in page.locator("tbody").text_content()
+    assert HOSTILE[1] in page.locator("#top tbody").text_content()
     assert page.evaluate("window.hacked") is None
 
 
