@@ -7,6 +7,7 @@ FOLDER holds pairs of NAME.dirty.csv.gz and NAME.clean.csv.gz. A cell is wrong w
 
 import sys
 from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 
@@ -39,7 +40,7 @@ def dirty_tables(folder: Path) -> Iterator[list[str]]:
 
 
 def sound_tables() -> Iterator[list[str]]:
-    """Each business is drawn once, and its rows are dealt at random to the fit and to later files."""
+    """Each business is drawn once, and its rows dealt at random to the fit and to later files."""
     for trade in TRADES:
         flagged, problems, low, passed = [], [], [], []
         for seed in range(200, 205):
@@ -83,9 +84,8 @@ def growth() -> Iterator[list[str]]:
         "900 distinct values": lambda times: shop(50_000, 0, n_towns=900 * times),
     }
     for name, make in sizes.items():
-        small, large = (
-            best_time(lambda it=make(k): isoforest.detect(it, n_jobs=1), 0, 2) for k in (1, 10)
-        )
+        jobs = (partial(isoforest.detect, make(times), n_jobs=1) for times in (1, 10))
+        small, large = (best_time(job, 0, 2) for job in jobs)
         yield [name, duration(small), duration(large), f"{large / small:.1f}"]
 
 

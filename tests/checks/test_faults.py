@@ -150,6 +150,11 @@ def test_a_discount_explains_a_total_and_hides_no_other(rng):
     assert found(detect(table), "arithmetic") == {(row, "net")}
 
 
+def test_a_total_is_no_copy_of_the_price_where_most_orders_have_one_unit(rng):
+    table = TABLE[["product", "price"]].assign(units=1 + rng.poisson(0.4, 2000))
+    assert not found(detect(table.assign(net=(table["price"] * table["units"]).round(2))))
+
+
 def test_the_next_period_is_not_strange():
     def month(number, name):
         return invoices(seed=number).assign(year=2023 + number, month=number, month_name=name)

@@ -124,6 +124,7 @@ def test_rows_are_remembered_as_far_back_as_is_promised(rng):
     hashes = rng.integers(0, 2**64, 3 * REACH, np.uint64)
     later = np.arange(REACH, len(hashes), 1001)
     hashes[later] = hashes[later - REACH]
+    hashes[5000], later = hashes[3], np.append(5000, later)
     seen = Seen()
-    marks = np.concatenate([seen.add(part) for part in np.array_split(hashes, 7)])
+    marks = np.concatenate([seen.add(part) for part in np.split(hashes, 9 ** np.arange(8))])
     np.testing.assert_array_equal(np.flatnonzero(marks), later)

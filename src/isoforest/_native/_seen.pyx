@@ -38,36 +38,52 @@ cdef class Seen:
     """A hash picks a slot with its low bits, and is known there by its high ones."""
 
     cdef uint32_t *memory
-    cdef Py_ssize_t n_rows
+    cdef Py_ssize_t n_rows, n_slots
+    cdef object hashes  # all so far, while the tables are small, to fill larger ones from
 
     def __cinit__(self):
-        self.memory = <uint32_t *>calloc(2 * SLOTS, sizeof(uint32_t))  # paged in as it is used
-        if not self.memory:
-            raise MemoryError
+        self.hashes = np.empty(0, np.uint64)
 
     def __dealloc__(self):
         free(self.memory)
 
-    def add(self, const uint64_t[::1] hashes):
+    def add(self, hashes):
         """Take in the next rows, and mark those that had been seen."""
+        if self.n_slots == SLOTS:
+            return self.insert(hashes)
+        self.hashes = np.concatenate([self.hashes, hashes])
+        if 2 * len(self.hashes) < self.n_slots:
+            return self.insert(hashes)
+        free(self.memory)
+        self.n_rows, self.n_slots = 0, min(8 << int(len(self.hashes)).bit_length(), <int>SLOTS)
+        self.memory = <uint32_t *>calloc(2 * self.n_slots, sizeof(uint32_t))  # paged in when used
+        if not self.memory:
+            self.n_slots = 0
+            raise MemoryError
+        marks = self.insert(self.hashes)
+        self.hashes = None if self.n_slots == SLOTS else self.hashes
+        return marks[len(marks) - len(hashes):]
+
+    cdef insert(self, const uint64_t[::1] hashes):
         marks = np.zeros(hashes.shape[0], np.uint8)
         cdef unsigned char[::1] out = marks
         cdef uint32_t *new
         cdef uint32_t *old
         cdef uint32_t *slot
         cdef Py_ssize_t i, turn
+        cdef size_t size = self.n_slots, last = size - 1
         with nogil:
             for i in range(hashes.shape[0]):
                 turn = self.n_rows // TURN
-                new, old = self.memory + turn % 2 * SLOTS, self.memory + (turn + 1) % 2 * SLOTS
+                new, old = self.memory + turn % 2 * size, self.memory + (turn + 1) % 2 * size
                 if turn > 1 and self.n_rows % TURN == 0:
-                    memset(new, 0, SLOTS * sizeof(uint32_t))
+                    memset(new, 0, size * sizeof(uint32_t))
                 self.n_rows += 1
                 if i + AHEAD < hashes.shape[0]:
-                    ISF_PREFETCH(new + hashes[i + AHEAD] % SLOTS)
-                    ISF_PREFETCH((old if turn else new) + hashes[i + AHEAD] % SLOTS)
-                slot = find(new, hashes[i])
-                out[i] = slot[0] != 0 or (turn > 0 and find(old, hashes[i])[0] != 0)
+                    ISF_PREFETCH(new + (hashes[i + AHEAD] & last))
+                    ISF_PREFETCH((old if turn else new) + (hashes[i + AHEAD] & last))
+                slot = find(new, last, hashes[i])
+                out[i] = slot[0] != 0 or (turn > 0 and find(old, last, hashes[i])[0] != 0)
                 slot[0] = mark(hashes[i])
         return marks.view(np.bool_)
 
@@ -76,9 +92,9 @@ cdef inline uint32_t mark(uint64_t hashed) noexcept nogil:
     return max(<uint32_t>(hashed >> 32), 1U)
 
 
-cdef inline uint32_t *find(uint32_t *table, uint64_t hashed) noexcept nogil:
+cdef inline uint32_t *find(uint32_t *table, size_t last, uint64_t hashed) noexcept nogil:
     """Return the slot that holds a hash, or the empty one that would."""
-    cdef size_t at = hashed % SLOTS
+    cdef size_t at = hashed & last
     while table[at] and table[at] != mark(hashed):
-        at = (at + 1) % SLOTS
+        at = (at + 1) & last
     return table + at

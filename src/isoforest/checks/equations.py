@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from isoforest.checks.check import Mask
+from isoforest.checks.check import Ints, Mask
 from isoforest.checks.rules import Excuse
 from isoforest.checks.sample import MOST_PARTNERS, Sample
 from isoforest.columns.cells import Floats
 
-SURE = 0.9  # the share of rows in which an equation must hold
+SURE, SURE_IF_EXCUSED = 0.9, 0.98  # the share of rows in which an equation must hold
 FEWEST_ROWS = 20  # in which it must hold, and not for a term being 0 or 1
 TRIAL_ROWS, MOST_TERMS, MOST_EQUATIONS = 64, 7, 4  # the last for each column
 CENTS = 1e-6  # a relative error that is only that of floats; rules.h allows as much
@@ -36,7 +36,7 @@ def find_equations(sample: Sample) -> Iterator[dict[str, Any]]:
         near = numbers[start : start + MOST_PARTNERS]
         for equation in _candidates(searched[near, :400], np.array([rounding[k] for k in near])):
             column, *terms = (near[k] for k in (equation.column, *equation.terms))
-            is_new = not any(known <= {column, *terms} for known in found)
+            is_new = not any(it <= {column, *terms} or it >= {column, *terms} for it in found)
             if is_new and sum(column in known for known in found) < MOST_EQUATIONS:
                 equation = equation._replace(column=column, terms=tuple(terms))
                 if fields := _tested(sample, equation, rounding):
@@ -59,15 +59,6 @@ def _candidates(values: Floats, rounding: Floats) -> Iterator[Equation]:
     """Yield the equations that hold in most of a few rows: the short ones, and then longer sums."""
     x, n = values[:, :TRIAL_ROWS], len(values)
     a, b = np.array([*combinations(range(n), 2)]).T
-    with np.errstate(divide="ignore", invalid="ignore"):
-        ratios = np.sort(x[b] / x[a], axis=1)
-        middles = ratios[np.arange(len(a)), np.maximum(np.isfinite(ratios).sum(1) - 1, 0) // 2]
-        is_steady = np.mean(np.abs(ratios / middles[:, np.newaxis] - 1) < 0.01, axis=1) > 0.4
-    for i, j, ratio in zip(a[is_steady], b[is_steady], middles[is_steady], strict=True):
-        # A rate such as 0.2 or 1.19, whichever way round it is, and not a measured one.
-        for column, term, rate in (j, i, ratio), (i, j, 1 / ratio):
-            yield Equation(column, (term,), factor=float(f"{rate:.3g}"))
-
     size = np.abs(x)
     sums, products = x[a] + x[b], x[a] * x[b]
     sum_slack = (rounding[a] + rounding[b])[:, np.newaxis] + CENTS * (size[a] + size[b])
@@ -88,9 +79,22 @@ def _candidates(values: Floats, rounding: Floats) -> Iterator[Equation]:
                     yield Equation(c, (i, j), () if factor else (1.0, 1.0), factor)
                 else:  # The last of the three is likeliest to be worked out from the others.
                     yield Equation(j, (c, i), (1.0, -1.0))
+    yield from _rates(x, a, b)
     complete = values[:, ~np.isnan(values).any(0)][:, : 2 * TRIAL_ROWS]
     for c in reversed(range(n if n > 3 and complete.shape[1] >= FEWEST_ROWS else 0)):
         yield from _long_sum(complete, c, rounding)
+
+
+def _rates(x: Floats, a: Ints, b: Ints) -> Iterator[Equation]:
+    """Yield the pairs of columns, of those in `a` and `b`, that keep one ratio."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        ratios = np.sort(x[b] / x[a], axis=1)
+        middles = ratios[np.arange(len(a)), np.maximum(np.isfinite(ratios).sum(1) - 1, 0) // 2]
+        is_steady = np.mean(np.abs(ratios / middles[:, np.newaxis] - 1) < 0.01, axis=1) > 0.4
+    for i, j, ratio in zip(a[is_steady], b[is_steady], middles[is_steady], strict=True):
+        # A rate such as 0.2 or 1.19, whichever way round it is, and not a measured one.
+        for column, term, rate in (j, i, ratio), (i, j, 1 / ratio):
+            yield Equation(column, (term,), factor=float(f"{rate:.3g}"))
 
 
 def _long_sum(x: Floats, column: int, rounding: Floats) -> Iterator[Equation]:
@@ -136,11 +140,12 @@ def _tested(sample: Sample, it: Equation, rounding: dict[int, float]) -> dict[st
 
     def holds(rows: Mask) -> bool:
         n_rows = np.count_nonzero(rows)
-        return bool(n_rows >= FEWEST_ROWS and (rows & breaks).sum() <= (1 - SURE) * n_rows)
+        return bool(n_rows >= FEWEST_ROWS and (rows & breaks).sum() <= (1 - least) * n_rows)
 
     if breaks.sum() > is_known.sum() / 2:
         return None
     excuse = sample.excuse(breaks, [it.column, *it.terms]) or Excuse()
+    least = SURE if excuse == Excuse() else SURE_IF_EXCUSED
     if excuse != Excuse():
         is_known &= (sample.values[excuse.column] == excuse.value) != excuse.has_it
     if not (holds(is_known) and holds(is_known & is_telling)):
