@@ -132,6 +132,8 @@ def test_columns_in_another_order_are_refused(name, library):
     swapped = frame[["sepal length", "c", "b", "d"]]
     with pytest.raises(ValueError, match="same order"):
         found.closest_class(swapped)
+    if module != "lightgbm" and not hasattr(found.forest_, "feature_names_in_"):
+        pytest.skip("this scikit-learn does not keep the names of this frame")
     for model in found.forest_, getattr(found.forest_, "booster_", found.forest_):
         with pytest.raises(ValueError, match="column 1 is 'c'"):
             proximity.leaves_of(model, swapped)

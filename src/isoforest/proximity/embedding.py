@@ -58,7 +58,7 @@ def embed(leaves: ArrayLike, n_components: int = 2, *, n_jobs: int | None = None
     start = np.random.default_rng(0).standard_normal((n, block))
     # With a great many trees, the matrix is quicker than their pairs.
     if direct or (n <= 8 * n_trees and matrix_bytes < free_memory()):
-        shares = np.rint(matrix(ids[rows], n_jobs=n_jobs) * np.float64(n_trees)) / n_trees
+        shares = np.rint(matrix(ids[rows], n_jobs=n_jobs).astype(np.float64) * n_trees) / n_trees
         inner = _centered(_centered(shares - shares**2 / 2).T)
         if direct:
             values, vectors = (part[..., : -k - 1 : -1] for part in np.linalg.eigh(inner))

@@ -13,7 +13,7 @@ from isoforest.model.threshold import contamination_threshold, tail_threshold
 from isoforest.proximity._fitting import fit_clone, fit_default, target_for
 from isoforest.proximity._inputs import as_inbag, encode_labels, stack
 from isoforest.proximity.bootstrap import draw_counts
-from isoforest.proximity.forests import column_names, innermost, leaves_of
+from isoforest.proximity.forests import check_order, column_names, innermost, leaves_of
 from isoforest.proximity.outliers import class_scales, closest_codes, raw_scores
 
 _CUT = 10.0
@@ -133,6 +133,7 @@ class ProximityOutliers(Detector):
         closest = closest_codes(leaves, codes, self.n_jobs)
 
         validate_data(self, X, skip_check_array=True)
+        self._names = column_names(X)  # older scikit-learn does not see those of every frame
         self.forest_, self.leaves_, self._drawn = forest, leaves, drawn
         self.classes_, self._codes = classes, codes
         self.labels_, self.closest_class_ = classes[codes], classes[closest]
@@ -243,8 +244,8 @@ class ProximityOutliers(Detector):
     def _with_training_leaves(self, X: Any) -> NDArray[Any]:
         """Return the training rows' leaves followed by those of `X`."""
         check_is_fitted(self, "threshold_")
-        if column_names(X) and innermost(self.forest_) is self.forest_:  # a pipeline may reorder
-            validate_data(self, X, reset=False, skip_check_array=True)
+        if innermost(self.forest_) is self.forest_:  # a pipeline may take any order
+            check_order(column_names(X), self._names)
         return stack(self.leaves_, leaves_of(self.forest_, X))
 
     def _known_codes(self, y: Any, n_rows: int) -> NDArray[np.intp]:

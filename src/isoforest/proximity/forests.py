@@ -78,6 +78,11 @@ def _check_columns(forest: Any, X: Any) -> None:
         if fitted == [f"Column_{j}" for j in range(len(fitted))]:  # it was given no names
             return
         given = [name.replace(" ", "_") for name in given]
+    check_order(given, fitted)
+
+
+def check_order(given: list[str], fitted: list[str]) -> None:
+    """Raise ValueError at the first place where two lists of column names differ."""
     for position, (ours, theirs) in enumerate(zip(given, fitted, strict=False)):
         if ours != theirs:
             raise ValueError(
