@@ -13,6 +13,7 @@ with needs("plot"):
     from isoforest.plots._explanations import contributions, height_limits
     from isoforest.plots._map import outlier_map
     from isoforest.plots._scatter import scatter
+    from isoforest.plots._series import series
     from isoforest.plots.proximity import class_scores, proximity_map
 
 __all__ = [
@@ -26,4 +27,5 @@ __all__ = [
     "scatter",
     "score_contours",
     "score_histogram",
+    "series",
 ]
