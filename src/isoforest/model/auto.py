@@ -19,7 +19,7 @@ CHUNK_CELLS = 400_000  # a few milliseconds of work
 CACHE_LINE = 64
 MOST_FEATURES, MOST_FERNS = 2**20, 256
 STAND_INS, STAND_IN_CELLS = 1024, 2**22  # made-up rows, on which verdicts' trees are grown
-ODD_CELLS = 0.01  # the share of their cells that are blank, and that lie toward each limit
+ODD_CELLS = 0.003  # the share of their cells that are blank, and that lie toward each limit
 SET_COUNTS = _auto.MOST_SETS, _auto.MOST_SETS // 2, _auto.MOST_SETS // 4
 
 
@@ -172,7 +172,7 @@ class AutoModel:
         values = anchors[:, rng.integers(anchors.shape[1], size=n_rows)].T / _auto.GRID
         pull, chance = rng.random((2, *values.shape))
         odd = [chance < k * ODD_CELLS for k in (1, 2, 3)]
-        pulled = np.clip(values * (1 + 2 * pull * pull * pull), low, high)
+        pulled = np.clip(values * (1 + pull * pull * pull), low, high)
         values = np.select(odd, [np.nan, pull * low, pull * high], pulled)
         with np.errstate(over="ignore"):  # rounded, so as not to depend on the platform
             return self.arrays["centre"] + 8 * np.sinh(values).round(6) * self.arrays["spread"]

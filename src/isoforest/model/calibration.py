@@ -64,7 +64,7 @@ class Calibration:
         gross = min(median / 4, GROSS) if ordered[0] > 0 else GROSS
         ordinary = ordered[ordered <= _tail_end(ordered, P_VALUE_REACH, gross, gross)]
 
-        start = ordinary[-1 - min(2 * isqrt(len(ordinary)), len(ordinary) // 4)]
+        start = ordinary[-1 - min(isqrt(len(ordinary)), len(ordinary) // 4)]
         excess = (ordinary[ordinary > start] - start).tolist()
         scale = fsum(excess) / len(excess) if excess else gross / 4
 

@@ -29,6 +29,7 @@ STRAYS = 0.02  # the share of a group, or of the other rows, that may lie on the
 GAP = 1.4  # how much further from a group's centre the other rows are than its own
 TIGHT = 0.8  # its width, at most, over that of the other rows
 REMOTE = 1.7  # how much further from the others' median its near edge is than their far edge
+CHANCE = 0.05  # how many rows agree as closely with another row, at most, over an alike group's size
 # The least width of an ellipsoid, and the step of its centre. That of a far group is saved, and so
 # must be too coarse to give back a row that its members repeat.
 COARSE, FINE = NORMAL_SPREAD / 4, NORMAL_SPREAD / 1000
@@ -46,12 +47,17 @@ class Ellipsoid(NamedTuple):
 
 
 def group_members(X: NDArray[np.floating], rng: np.random.Generator) -> list[Mask]:
-    """Return which rows of a matrix are in each of its far groups, then in each of alike rows."""
+    """Return which rows of a matrix are in each of its groups, whether alike or far."""
     order = rng.permutation(len(X))
     rows = np.ascontiguousarray(X[order], np.float64)
     if not rows.size:
         return []
-    groups = find_groups(rows, _auto.squash(rows, *fit_scale(rows[:MOST_ROWS])), alike=True)
+    # An amount has little room below its median, so there far is measured by ratio.
+    [median] = quantiles(rows, 0.5)
+    small = (rows > 0) & (rows < median) & ~(rows < 0).any(axis=0)
+    with np.errstate(all="ignore"):
+        scaled = np.where(small, median * (1 + _auto.log(np.where(small, rows / median, 1))), rows)
+    groups = find_groups(rows, _auto.squash(scaled, *fit_scale(scaled[:MOST_ROWS])), alike=True)
     return [group.members[np.argsort(order)] for group in groups]
 
 
@@ -68,7 +74,7 @@ def find_groups(rows: Floats, values: NDArray[np.float32], alike: bool = False) 
     idle = ~(np.abs(rows[:n, graded]) > 0)  # where nothing happened, rows are alike by nature
 
     found: list[Ellipsoid] = []
-    for least in (COARSE, FINE)[: 1 + alike]:
+    for least in (FINE, COARSE) if alike else (COARSE,):
         free = outside(found, n)
         tried, attempts = ~free, 0
         for members in _starts(filled, least):
@@ -178,7 +184,7 @@ def _alike_columns(group: Ellipsoid, own: Floats, others: Floats, busy: Mask) ->
     scaled = others[:, narrow] * group.weights[narrow]
     probes = scaled[:N_PROBES]
     twins = np.count_nonzero(_between(probes, scaled) <= 1) / len(probes) - 1
-    return np.flatnonzero(narrow).tolist() if twins < STRAYS * len(own) else []
+    return np.flatnonzero(narrow).tolist() if twins < CHANCE * len(own) else []
 
 
 def _sizes(n_rows: int, largest_share: float) -> NDArray[np.intp]:
@@ -211,5 +217,6 @@ def _distances(rows: NDArray[np.floating], centre: Floats, weights: Floats) -> F
 def _between(probes: Floats, rows: Floats) -> Floats:
     """Return the Euclidean distance from each probe to each row."""
     # Products of values on a grid add up exactly, so every BLAS gives the same bits.
-    a, b = (np.rint(np.clip(part, -(2**11), 2**11) * 2**10) / 2**10 for part in (probes, rows))
+    step = np.ldexp(1.0, min(np.frexp(np.abs(rows).max())[1], 17) - 21)
+    a, b = (np.rint(np.clip(part / step, -(2**21), 2**21)) * step for part in (probes, rows))
     return np.sqrt(np.maximum((a * a).sum(axis=1)[:, None] + (b * b).sum(axis=1) - 2 * a @ b.T, 0))
