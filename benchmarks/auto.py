@@ -10,7 +10,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from harness import best_time, duration, print_machine, print_table, ratio
+from harness import best_time, duration, in_turns, print_machine, print_table, ratio
 from sklearn.ensemble import IsolationForest
 from sklearn.metrics import roc_auc_score
 
@@ -18,17 +18,18 @@ from isoforest import AutoDetector
 
 ROWS, SEEDS = 5000, range(5)
 Rows = Iterator[list[object]]
+Rng = np.random.Generator
 
 
 def fitted(X: Any, seed: int = 0) -> AutoDetector:
     return AutoDetector(random_state=seed).fit(X)
 
 
-def signs(rng: np.random.Generator, *shape: int) -> Any:
+def signs(rng: Rng, *shape: int) -> Any:
     return rng.choice([-1, 1], shape)
 
 
-def far_in_two_columns(rng: np.random.Generator) -> tuple[Any, Any]:
+def far_in_two_columns(rng: Rng) -> tuple[Any, Any]:
     """2% of rows lie 4 to 6 sigma from the centre of the plane of two columns."""
     X, y = rng.normal(size=(ROWS, 52)), np.arange(ROWS) < 0.02 * ROWS
     angles = rng.uniform(0, 2 * np.pi, y.sum())
@@ -36,7 +37,7 @@ def far_in_two_columns(rng: np.random.Generator) -> tuple[Any, Any]:
     return X, y
 
 
-def broken_pair(rng: np.random.Generator, n_columns: int = 52) -> tuple[Any, Any]:
+def broken_pair(rng: Rng, n_columns: int = 52) -> tuple[Any, Any]:
     """Two columns correlate at 0.95; in 2% of rows, 1 to 2 sigma out, they have opposite signs."""
     X, y = rng.normal(size=(ROWS, n_columns)), np.arange(ROWS) < 0.02 * ROWS
     X[y, 0] = rng.uniform(1, 2, y.sum()) * signs(rng, y.sum())
@@ -44,7 +45,7 @@ def broken_pair(rng: np.random.Generator, n_columns: int = 52) -> tuple[Any, Any
     return X, y
 
 
-def flood(rng: np.random.Generator, share: float, n_columns: int = 10) -> tuple[Any, Any]:
+def flood(rng: Rng, share: float, n_columns: int = 10) -> tuple[Any, Any]:
     """A cluster a fifth as wide as the other rows, 6 sigma from them in a random direction."""
     X, y = rng.normal(size=(ROWS, n_columns)), np.arange(ROWS) < share * ROWS
     direction = rng.normal(size=n_columns)
@@ -52,7 +53,7 @@ def flood(rng: np.random.Generator, share: float, n_columns: int = 10) -> tuple[
     return X, y
 
 
-def flood_in_one_column(rng: np.random.Generator) -> tuple[Any, Any]:
+def flood_in_one_column(rng: Rng) -> tuple[Any, Any]:
     X, y = rng.normal(size=(ROWS, 50)), np.arange(ROWS) < 0.1 * ROWS
     X[y, 0] = 0.2 * X[y, 0] + 6
     return X, y
@@ -111,40 +112,67 @@ def reasons() -> Rows:
     yield ["a broken pair is among the first three", "80%", f"{np.mean(pair):.1%}"]
 
 
+def with_first_column(draw: Callable[[Rng, int], Any]) -> Callable[[Rng, tuple[int, int]], Any]:
+    return lambda rng, size: np.c_[draw(rng, size[0]), rng.normal(size=size)[:, 1:]]
+
+
+def correlated(rng: Rng, size: tuple[int, int]) -> Any:
+    return rng.normal(size=size) / 3 + rng.normal(size=(size[0], 1))
+
+
+CLEAN: dict[str, Callable[[Rng, tuple[int, int]], Any]] = {
+    "normal": lambda rng, size: rng.normal(size=size),
+    "uniform": lambda rng, size: rng.random(size),
+    "exponential": lambda rng, size: rng.exponential(size=size),
+    "lognormal": lambda rng, size: rng.lognormal(size=size),
+    "correlated": correlated,
+    "counts": lambda rng, size: 1.0 * rng.poisson(np.geomspace(0.5, 20, size[1]), size),
+    "mostly zero": lambda rng, size: rng.exponential(size=size) * (rng.random(size) < 0.1),
+    "yes or no": lambda rng, size: 1.0 * (rng.random(size) < np.geomspace(0.05, 0.5, size[1])),
+    "three states": with_first_column(
+        lambda rng, n: rng.choice([0, 80, 100], n, p=[0.1, 0.3, 0.6])
+    ),
+    "rain": with_first_column(lambda rng, n: rng.gamma(0.8, 5, n) * (rng.random(n) < 0.15)),
+    "lognormal and correlated": lambda rng, size: np.exp(0.7 * correlated(rng, size)),
+}
+
+
 def clean() -> Rows:
-    sizes, widths = (50, 200, 1000, 10_000, 100_000), (1, 2, 5, 10, 20, 50)
-    yield ["most flagged, over 1 to 50 columns", "target", *(f"{n:,} rows" for n in sizes)]
-    rng = np.random.default_rng(0)
-    kinds: list[tuple[str, str, Callable[..., Any]]] = [
-        ("normal", "2%", rng.normal),
-        ("uniform", "2%", rng.uniform),
-        ("exponential", "5%", rng.exponential),
-        ("lognormal", "5%", rng.lognormal),
-        (
-            "correlated",
-            "5%",
-            lambda size: rng.normal(size=size) / 3 + rng.normal(size=(size[0], 1)),
-        ),
-    ]
+    """A cell is the worst of 1 to 50 columns: of the mean over seeds, then of any one table."""
+    sizes, widths = (50, 200, 1000, 100_000), (1, 2, 5, 20, 50)
+    yield ["flagged (target 1%)", *(f"{n:,} rows" for n in sizes), "new rows with p < 0.01"]
 
-    def flagged(draw: Callable[..., Any], n: int, width: int) -> float:
-        tables = [draw(size=(n, width)) for _ in range(max(1, 1000 // n))]
-        return float(np.mean([fitted(X).predict(X) == -1 for X in tables]))
+    def shares(kind: str, n: int, width: int, seed: int) -> tuple[float, float]:
+        X = CLEAN[kind](np.random.default_rng([n, width, seed]), (n + ROWS, width))
+        detector = fitted(X[:n], seed)
+        return np.mean(detector.predict(X[:n]) < 0), np.mean(detector.p_values(X[n:]) < 0.01)
 
-    for name, target, draw in kinds:
-        yield [name, target, *(f"{max(flagged(draw, n, w) for w in widths):.1%}" for n in sizes)]
+    for kind in CLEAN:
+        cells, rare = [], []
+        for n in sizes:
+            seeds = range(min(max(3000 // n, 2), 10))
+            found = np.array([[shares(kind, n, w, seed) for seed in seeds] for w in widths])
+            flagged, unlikely = found.transpose(2, 0, 1)
+            cells.append(f"{flagged.mean(axis=1).max():.1%}, {flagged.max():.1%}")
+            rare += [*unlikely.mean(axis=1)] if n >= 1000 else []
+        yield [kind, *cells, f"{min(rare):.1%} to {max(rare):.1%}"]
 
 
 def speed() -> Rows:
-    yield ["table", "fit", "peer", "score", "peer", "times faster", "explain"]
+    yield ["table", "fit", "peer", "score", "peer", "explain"]
     for width in (10, 100):
-        for n in (100_000, 1_000_000):
-            X = np.random.default_rng(0).normal(size=(n, width))
-            ours, theirs = AutoDetector(random_state=0), IsolationForest(random_state=0)
-            calls = [ours.fit, theirs.fit, ours.score_samples, theirs.score_samples, ours.explain]
-            times = [best_time(partial(call, X), repeats=1) for call in calls]
-            cells = [duration(time) for time in times]
-            yield [f"{n:,} x {width}", *cells[:4], ratio(times[3], times[2]), cells[4]]
+        X = np.random.default_rng(0).normal(size=(100_000, width))
+        ours, theirs = AutoDetector(random_state=0), IsolationForest(random_state=0)
+        calls = [ours.fit, theirs.fit, ours.score_samples, theirs.score_samples]
+        fit, peer_fit, score, peer_score = in_turns(partial(call, X) for call in calls)
+        yield [
+            f"{len(X):,} x {width}",
+            duration(fit),
+            f"{duration(peer_fit)} ({ratio(peer_fit, fit)})",
+            duration(score),
+            f"{duration(peer_score)} ({ratio(peer_score, score)})",
+            duration(best_time(partial(ours.explain, X))),
+        ]
 
 
 def main() -> None:

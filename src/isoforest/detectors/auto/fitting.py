@@ -18,11 +18,11 @@ from isoforest.model.calibration import Calibration
 Floats = NDArray[np.float64]
 
 MOST_ROWS, FEWEST_ROWS, MOST_CELLS = 8192, 256, 2**22  # in the sample
-ORDINARY_POINTS = 1.3  # rows with more for distance are left out of the second fit
+ORDINARY_POINTS = 1.5  # rows with more for distance are left out of the second fit
 # The points for the ferns at their 99th percentile, and for misfit. More flags more.
-RARITY_POINTS, MISFIT_POINTS = 2.5, 2.5
+RARITY_POINTS, MISFIT_POINTS = 3.0, 3.0
 # What is added to the units of distance and of rarity, lest rows that hardly differ seem strange.
-PER_VARIETY, LEAST_RARITY = 0.18, 0.3 * NAT * N_FERNS
+PER_VARIETY, LEAST_RARITY = 0.23, 0.3 * NAT * N_FERNS
 MARGIN = 0.01  # between a group and the threshold; wider than the spread of its members' scores
 # A fit suits its own rows better than new ones. Below this many, that matters to p-values.
 MOST_FOLDED, FOLDS = 500, 4

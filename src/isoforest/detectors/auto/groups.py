@@ -21,7 +21,7 @@ Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 
 MOST_ROWS, MOST_CELLS = 1024, 2**17  # that are searched
-N_PROBES, ATTEMPTS = 64, 8  # rows that are looked around, and starts that are followed up
+N_PROBES, ATTEMPTS = 128, 8  # rows that are looked around, and starts that are followed up
 FEWEST_MEMBERS, SMALLEST_SHARE, LARGEST_SHARE = 10, 0.03, 0.45
 LARGE_SHARE = 0.18  # above it, a group may well be a legitimate minority
 FEWEST_LEVELS = 10  # a column with fewer distinct values is a code or a count, and sets none apart
@@ -29,7 +29,9 @@ STRAYS = 0.02  # the share of a group, or of the other rows, that may lie on the
 GAP = 1.4  # how much further from a group's centre the other rows are than its own
 TIGHT = 0.8  # its width, at most, over that of the other rows
 REMOTE = 1.7  # how much further from the others' median its near edge is than their far edge
-CHANCE = 0.05  # how many rows agree as closely with another row, at most, over an alike group's size
+CHANCE = (
+    0.05  # how many rows agree as closely with another row, at most, over an alike group's size
+)
 # The least width of an ellipsoid, and the step of its centre. That of a far group is saved, and so
 # must be too coarse to give back a row that its members repeat.
 COARSE, FINE = NORMAL_SPREAD / 4, NORMAL_SPREAD / 1000
