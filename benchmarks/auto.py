@@ -10,6 +10,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from clean import CLEAN
 from harness import best_time, duration, in_turns, print_machine, print_table, ratio
 from sklearn.ensemble import IsolationForest
 from sklearn.metrics import roc_auc_score
@@ -110,31 +111,6 @@ def reasons() -> Rows:
         pair.append((first < 2).sum(axis=1) == 2)
     yield ["a value at 4 to 6 sigma is named first", "95%", f"{np.mean(single):.1%}"]
     yield ["a broken pair is among the first three", "80%", f"{np.mean(pair):.1%}"]
-
-
-def with_first_column(draw: Callable[[Rng, int], Any]) -> Callable[[Rng, tuple[int, int]], Any]:
-    return lambda rng, size: np.c_[draw(rng, size[0]), rng.normal(size=size)[:, 1:]]
-
-
-def correlated(rng: Rng, size: tuple[int, int]) -> Any:
-    return rng.normal(size=size) / 3 + rng.normal(size=(size[0], 1))
-
-
-CLEAN: dict[str, Callable[[Rng, tuple[int, int]], Any]] = {
-    "normal": lambda rng, size: rng.normal(size=size),
-    "uniform": lambda rng, size: rng.random(size),
-    "exponential": lambda rng, size: rng.exponential(size=size),
-    "lognormal": lambda rng, size: rng.lognormal(size=size),
-    "correlated": correlated,
-    "counts": lambda rng, size: 1.0 * rng.poisson(np.geomspace(0.5, 20, size[1]), size),
-    "mostly zero": lambda rng, size: rng.exponential(size=size) * (rng.random(size) < 0.1),
-    "yes or no": lambda rng, size: 1.0 * (rng.random(size) < np.geomspace(0.05, 0.5, size[1])),
-    "three states": with_first_column(
-        lambda rng, n: rng.choice([0, 80, 100], n, p=[0.1, 0.3, 0.6])
-    ),
-    "rain": with_first_column(lambda rng, n: rng.gamma(0.8, 5, n) * (rng.random(n) < 0.15)),
-    "lognormal and correlated": lambda rng, size: np.exp(0.7 * correlated(rng, size)),
-}
 
 
 def clean() -> Rows:

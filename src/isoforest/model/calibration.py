@@ -21,7 +21,7 @@ MARGIN, GROSS = 3.5, 4.5
 FEW_ROWS = 100  # show little of a tail, and so add a point to GROSS, up to a point and a half
 # A tail ends beyond its 99th percentile, by this share of the way there from the 90th. A threshold
 # that stops short costs a few alerts, but p-values would be wrong, and so look further.
-REACH, P_VALUE_REACH = 0.2, 1.0
+REACH, P_VALUE_REACH = 0.2, 1.5
 _SQUARINGS = 4  # p falls as a power of 2 ** this: much as an exponential, but it does not underflow
 _SMALLEST = 1e-300
 _LARGEST = 1e100  # scores beyond it count as it, so that no difference overflows
@@ -100,7 +100,7 @@ class Calibration:
             raise ValueError(f"a p-value must be above 0 and at most 1, not {p_value}")
         rank = p_value * self._n_ordinary()
         if rank >= self._tail_rank():
-            return self._score_at(rank + self.n_outliers)
+            return min(self._score_at(rank + self.n_outliers), self.tail_start)
         rise = self._tail_rank() / max(rank, _SMALLEST)
         for _ in range(_SQUARINGS):
             rise = sqrt(rise)

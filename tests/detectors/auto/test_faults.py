@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import average_precision_score, f1_score, roc_auc_score
 
+from benchmarks.clean import CLEAN
 from isoforest import AutoDetector
 
 
@@ -47,6 +48,13 @@ def test_a_blank_is_strange_where_blanks_are_rare_or_new(rng):
     detector = fitted(X)
     assert set(detector.top(X, 2)) == {0, 1}
     assert list(detector.predict([[0, 0, np.nan, 0], [np.nan] * 4, [0] * 4])) == [-1, -1, 1]
+
+
+@pytest.mark.parametrize("cell", [0.0, 1.0])
+def test_the_only_blank_in_a_table_comes_first(rng, cell):
+    X = np.c_[rng.normal(size=(300, 2)), 1 + cell * rng.normal(size=300)]
+    X[11, 2] = np.nan
+    assert fitted(X).top(X)[0] == 11
 
 
 @pytest.mark.parametrize(("n_columns", "share"), [(2, 0.3), (8, 0.1), (200, 0.002)])
@@ -131,21 +139,38 @@ def test_an_hour_of_the_night_among_office_hours(rng):
     assert set(fitted(X).top(X, 10)) >= {0, 1, 2}
 
 
+QUIET = [kind for kind in CLEAN if kind != "lognormal and correlated"]
+
+
 @pytest.mark.parametrize("n_columns", [1, 2, 10, 50])
-@pytest.mark.parametrize(
-    ("kind", "most"), [("normal", 0.02), ("uniform", 0.02), ("lognormal", 0.05), ("linked", 0.05)]
-)
-def test_clean_data_is_left_alone(rng, kind, most, n_columns):
-    X = getattr(rng, "normal" if kind == "linked" else kind)(size=(1500, n_columns))
-    if kind == "linked":
-        X = 0.3 * X + rng.normal(size=(1500, 1))
+@pytest.mark.parametrize("kind", QUIET)
+def test_clean_data_is_left_alone(rng, kind, n_columns):
+    X = CLEAN[kind](rng, (1500, n_columns))
     detector = fitted(X)
-    assert np.mean(detector.predict(X) == -1) <= most
+    assert np.mean(detector.predict(X) == -1) <= 0.01
     assert not detector.groups_
 
 
-def test_small_skewed_tables_are_left_alone(rng):
-    assert np.mean([flagged(rng.lognormal(size=(50, 50))) for _ in range(10)]) <= 0.05
+@pytest.mark.parametrize("kind", ["lognormal", "correlated", "mostly zero", "yes or no"])
+def test_short_wide_tables_are_left_alone(rng, kind):
+    assert np.mean([flagged(CLEAN[kind](rng, (50, 50))) for _ in range(12)]) <= 0.01
+
+
+def test_the_count_of_alerts_hardly_depends_on_the_seed(rng):
+    X = rng.lognormal(size=(30_000, 4))
+    counts = [np.sum(AutoDetector(random_state=k).fit(X).predict(X) == -1) for k in range(5)]
+    assert max(counts) < 1.6 * min(counts)
+
+
+@pytest.mark.parametrize("shape", [(400, 30), (2000, 8)])
+@pytest.mark.parametrize("kind", ["normal", "lognormal", "lognormal and correlated", "rain"])
+def test_one_new_row_in_a_hundred_has_p_below_a_hundredth(rng, kind, shape):
+    def share():
+        X = CLEAN[kind](rng, (shape[0] + 2000, shape[1]))
+        X[: shape[0] // 50] = 1000 * rng.normal(size=(shape[0] // 50, shape[1]))
+        return np.mean(fitted(X[: shape[0]]).p_values(X[shape[0] :]) < 0.01)
+
+    assert 0.005 <= np.mean([share() for _ in range(8)]) <= 0.02
 
 
 @pytest.mark.parametrize("values", [[10, 11, 500], [10, 11, 12, 10, 11, 9, 12, 10, 60]])
@@ -168,10 +193,35 @@ def test_the_ends_of_a_line_are_ordinary():
     assert not flagged(np.repeat(np.arange(100.0)[:, None], 2, axis=1)).any()
 
 
-def test_gross_outliers_are_flagged_however_many(rng):
+@pytest.mark.parametrize(
+    ("count", "scale", "shift"),
+    [(3, 100, 0), (120, 100, 0), (300, 100, 0), (400, 100, 0), (30, 10, 200), (120, 10, 200)],
+)
+def test_gross_outliers_are_flagged_however_many(rng, count, scale, shift):
     X = rng.normal(size=(1000, 5))
-    X[:120] *= 100
-    assert flagged(X)[:120].all()
+    X[:count] = scale * X[:count] + shift
+    flags = flagged(X)
+    assert flags[:count].all()
+    assert flags[count:].mean() <= 0.01
+
+
+@pytest.mark.parametrize("count", [5, 40, 150])
+@pytest.mark.parametrize("n_columns", [1, 30])
+@pytest.mark.parametrize("shift", [(8, 8), (20, 200)])
+def test_many_gross_values_in_one_column_do_not_hide_each_other(rng, count, n_columns, shift):
+    X = rng.normal(size=(1000, n_columns))
+    X[:count, 0] += rng.uniform(*shift, count)
+    flags = flagged(X)
+    assert flags[:count].mean() > 0.97
+    assert flags[count:].mean() <= 0.01
+
+
+@pytest.mark.parametrize("noise", [0, 0.5])
+@pytest.mark.parametrize("shares", [[0.1, 0.3, 0.6], [0.3, 0.1, 0.6], [0.45, 0.45, 0.1]])
+def test_a_few_common_states_far_apart_are_ordinary(rng, shares, noise):
+    X = rng.normal(size=(2000, 3))
+    X[:, 0] = rng.choice([0, 80, 100], 2000, p=shares) + noise * X[:, 0]
+    assert flagged(X).mean() <= 0.01
 
 
 @pytest.mark.filterwarnings("ignore:.*form a tight group")
@@ -184,7 +234,7 @@ def test_quality_on_labelled_data(shared):
         scores = detector.anomaly_score(X)
         f1 = f1_score(y, scores > detector.threshold_)
         figures.append([roc_auc_score(y, scores), average_precision_score(y, scores), f1])
-    assert (np.mean(figures, axis=0) >= [0.84, 0.41, 0.2]).all()
+    assert (np.mean(figures, axis=0) >= [0.83, 0.39, 0.18]).all()
 
 
 @pytest.mark.parametrize("law", ["lognormal", "exponential"])

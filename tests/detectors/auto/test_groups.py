@@ -3,7 +3,9 @@ import pytest
 from sklearn.datasets import make_blobs
 from sklearn.metrics import roc_auc_score
 
+from benchmarks.clean import CLEAN
 from isoforest import AutoDetector
+from isoforest.detectors.auto.groups import group_members
 
 
 def flooded(rng, share, n_columns=6, spread=0.2, n_rows=1500):
@@ -118,3 +120,46 @@ def test_columns_that_each_split_the_rows_their_own_way_make_no_groups(rng):
     X = rng.normal(size=(1500, 30))
     X[:, :5] = np.where(rng.random((1500, 5)) < 0.08, 6 + X[:, :5] / 5, X[:, :5])
     assert not AutoDetector(random_state=0).fit(X).groups_
+
+
+def traffic(rng):
+    """Bytes, milliseconds, and a column that has nothing to do with them."""
+    return rng.lognormal([8, 4, 0], [1, 0.8, 0.5], (1500, 3)).round(1)
+
+
+@pytest.mark.parametrize("share", [0.04, 0.15, 0.42])
+@pytest.mark.parametrize(
+    ("centre", "spread"),
+    [([5e6], 100), ([1500, 50], [1, 0.3]), ([120, 3], [1, 0.1]), ([512, 20], 0)],
+)
+def test_members_are_far_in_one_column_or_alike_in_two(rng, share, centre, spread):
+    X, bots = traffic(rng), rng.permutation(1500) < share * 1500
+    X[bots, : len(centre)] = rng.normal(centre, spread, (bots.sum(), len(centre)))
+    X[rng.random(1500) < 0.1, 2] = np.nan
+    [members] = group_members(X, rng)
+    assert np.sum(members != bots) < 0.05 * bots.sum()
+
+
+def test_an_amount_is_far_when_it_is_a_small_fraction_of_the_others(rng):
+    X = traffic(rng)
+    X[:150, 0] = rng.normal(1, 0.01, 150)
+    [members] = group_members(X, rng)
+    assert list(np.flatnonzero(members)) == list(range(150))
+
+
+@pytest.mark.parametrize("cells", [[0, 0], [np.nan, np.nan], [1500]])
+def test_idle_rows_and_a_favourite_value_are_no_group(rng, cells):
+    X = traffic(rng)
+    X[:300, : len(cells)] = cells
+    assert not group_members(X, rng)
+
+
+def test_the_rows_of_one_product_are_no_group(rng):
+    product = rng.choice(60, 1500, p=(weights := 1 / np.arange(1, 61)) / weights.sum())
+    assert not group_members(rng.uniform(1, 90, (60, 2))[product], rng)
+
+
+@pytest.mark.parametrize("kind", CLEAN)
+def test_clean_data_has_no_members(rng, kind):
+    for shape in [(0, 2), (9, 0), (5, 2), (60, 3), (2000, 2), (400, 12)]:
+        assert not group_members(CLEAN[kind](rng, (shape[0], 12))[:, : shape[1]], rng)

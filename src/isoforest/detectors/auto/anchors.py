@@ -25,8 +25,8 @@ def distinct(levels: NDArray[np.uint8]) -> tuple[NDArray[np.intp], NDArray[np.in
     return np.sort(first), counts[kind]
 
 
-def variety(levels: NDArray[np.uint8]) -> float:
-    """Return how much further apart two random rows usually are than two that are near.
+def variety(levels: NDArray[np.uint8], share: float) -> float:
+    """Return a quantile of the distance between two random rows, less that of two near ones.
 
     It is large where rows lie in clusters or along a line, which a set of anchors covers by chance.
     """
@@ -34,7 +34,7 @@ def variety(levels: NDArray[np.uint8]) -> float:
     if 2 * len(probes) < N_PROBES:  # so few that one outlier would decide it
         return 0.0
     pairs = [np.abs(probes[k + 1 :] - probe).sum(axis=1) for k, probe in enumerate(probes)]
-    near, usual = quantiles(np.concatenate(pairs) * 1.0, 0.03, 0.5)
+    near, usual = quantiles(np.concatenate(pairs) * 1.0, 0.03, share)
     return float(usual - near) * _auto.LEVEL / _auto.GRID
 
 

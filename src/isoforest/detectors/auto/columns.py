@@ -20,6 +20,12 @@ UNSQUASHED = np.sinh(np.arange(-_auto.MIDDLE, _auto.MIDDLE + 1) * _auto.LEVEL / 
 FREE_OVERSHOOT = 1.5
 OVERSHOOT_POINTS = 8.0
 
+LARGE_SHARE = 0.18  # of the rows; more that stand apart together may well be a legitimate minority
+FEWEST_LEVELS = 10  # a column with fewer distinct values is a code or a count, and sets none apart
+# A gap below the k highest squashed values is no part of a tail if it is wider than the first of
+# these plus the second over k. Narrower would cut the tails of skewed columns short.
+WILD_GAP, CHANCE_GAP = 0.5, 3.0
+
 
 class Ordered:
     """The columns of a matrix, each sorted once. NaN is left out."""
@@ -58,6 +64,26 @@ def fit_scale(sample: NDArray[np.float64]) -> tuple[NDArray[np.float64], NDArray
     [spread] = quantiles(np.where(deviations > rounding_error, deviations, np.nan), 0.5)
     spread = np.maximum(spread, np.abs(centre) * 2.0**-50)
     return centre, np.where(spread > 0, spread, 1e-300)
+
+
+def has_wild_cell(rows: NDArray[np.float64], values: NDArray[np.float32]) -> NDArray[np.bool_]:
+    """Return which rows have a value that a gap cuts off from its column, however many have one.
+
+    A zero is never wild, nor is a value in a column of a few states, nor are most rows.
+    """
+    wild = np.zeros(len(values), bool)
+    values = np.where(rows == 0, np.nan, values)
+    ordered = Ordered(values)
+    for column in np.flatnonzero((np.diff(ordered.columns) > WILD_GAP).any(axis=1)):
+        cells = ordered.columns[column, : ordered.counts[column]]
+        n, below = len(cells), np.arange(1, len(cells))
+        beyond = np.minimum(below, n - below)
+        cuts = below[np.diff(cells) > WILD_GAP + CHANCE_GAP / beyond]
+        first, stop = max(cuts[2 * cuts <= n], default=0), min(cuts[2 * cuts > n], default=n)
+        usual = cells[first:stop]
+        if max(first, n - stop) <= LARGE_SHARE * n and len(np.unique(usual)) >= FEWEST_LEVELS:
+            wild |= (values[:, column] < usual[0]) | (values[:, column] > usual[-1])
+    return wild & (wild.mean() < 0.5)
 
 
 def fit_limits(

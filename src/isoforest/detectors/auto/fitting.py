@@ -8,7 +8,13 @@ from numpy.typing import NDArray
 
 from isoforest._native import _auto
 from isoforest.detectors.auto.anchors import fit_anchors, variety
-from isoforest.detectors.auto.columns import NORMAL_SPREAD, fit_limits, fit_scale, quantiles
+from isoforest.detectors.auto.columns import (
+    NORMAL_SPREAD,
+    fit_limits,
+    fit_scale,
+    has_wild_cell,
+    quantiles,
+)
 from isoforest.detectors.auto.ferns import N_FERNS, NAT, fit_ferns
 from isoforest.detectors.auto.groups import find_groups, outside
 from isoforest.detectors.auto.relations import fit_relations
@@ -18,13 +24,16 @@ from isoforest.model.calibration import Calibration
 Floats = NDArray[np.float64]
 
 MOST_ROWS, FEWEST_ROWS, MOST_CELLS = 8192, 256, 2**22  # in the sample
-ORDINARY_POINTS = 1.5  # rows with more for distance are left out of the second fit
+# Rows with more points for distance are left out of the anchors and ferns, and of the whole fit.
+# Fewer unmasks more anomalies, and makes more of an ordinary tail look strange.
+ORDINARY_POINTS, WILD_POINTS = 1.5, 10.0
 # The points for the ferns at their 99th percentile, and for misfit. More flags more.
 RARITY_POINTS, MISFIT_POINTS = 3.0, 3.0
 # What is added to the units of distance and of rarity, lest rows that hardly differ seem strange.
 PER_VARIETY, LEAST_RARITY = 0.23, 0.3 * NAT * N_FERNS
 MARGIN = 0.01  # between a group and the threshold; wider than the spread of its members' scores
-# A fit suits its own rows better than new ones. Below this many, that matters to p-values.
+# A fit suits its own rows better than new ones. Below this many, that is worth further fits,
+# unless so many columns make those slow.
 MOST_FOLDED, FOLDS = 500, 4
 
 
@@ -44,10 +53,10 @@ def fit_model(X: Any, rng: np.random.Generator, *, groups: bool = True) -> Fit:
     # Tight groups would make each other look ordinary, so the rest is learned without them.
     found = find_groups(sample, values) if groups else []
     loose = outside(found, len(sample))
-    unflagged = outside([group for group in found if not group.is_large], len(sample))
-    arrays = _fit_arrays(sample[loose], centre, spread, values[unflagged], rng)
+    held = ~outside([group for group in found if group.is_large], len(sample))
+    arrays = _fit_arrays(sample[loose], centre, spread, values[held], rng)
     scores = _model(arrays).score(sample)[loose]
-    if FOLDS**2 <= len(scores) < MOST_FOLDED:
+    if FOLDS**2 <= len(scores) < (MOST_FOLDED if len(centre) < MOST_FOLDED else FEWEST_ROWS):
         scores = _scores_when_left_out(sample[loose], rng)
     calibration = Calibration.fit(scores)
     threshold = calibration.default_threshold()
@@ -64,35 +73,44 @@ def _fit_arrays(
     rows: Floats,
     centre: Floats,
     spread: Floats,
-    unflagged: NDArray[np.float32],
+    held: NDArray[np.float32],
     rng: np.random.Generator,
 ) -> dict[str, Any]:
-    """Fit all but the groups, to the rows in no group and the squashed ones in no flagged group."""
+    """Fit all but the groups to the rows in none. Limits also admit the `held` squashed rows."""
     values = _auto.squash(rows, centre, spread)
+    if (wild := has_wild_cell(rows, values)).any():
+        rows, values = rows[~wild], values[~wild]
     levels = _auto.levels_of(values)
-    least = sqrt(NORMAL_SPREAD**2 + (PER_VARIETY * variety(levels)) ** 2)
     arrays = {"centre": centre, "spread": spread, "step": _auto.LEVEL, "scales": [0, 1, 0, 0, 0]}
 
-    # The strangest rows would vouch for each other, so a first set of anchors leaves them out.
+    # The strangest rows would vouch for each other, so a first set of anchors picks them out. It
+    # goes by lower quantiles, since nearly half of the rows may be wild.
     distances = _model(arrays | {"anchors": fit_anchors(levels, rng)}).isolation(rows)
-    usual, unit = _usual(distances, 0.75, least)
-    ordinary = distances <= usual + ORDINARY_POINTS * unit
+    usual, unit = _usual(distances, 0.25, _least_unit(2 * variety(levels, 0.25)))
+    ordinary, tame = (distances <= usual + it * unit for it in (ORDINARY_POINTS, WILD_POINTS))
 
     arrays["anchors"] = fit_anchors(levels[ordinary], rng)
-    usual, unit = _usual(_model(arrays).isolation(rows), 0.75, least)
+    distances = _model(arrays).isolation(rows)[tame]
+    usual, unit = _usual(distances, 0.75, _least_unit(variety(levels[tame], 0.5)))
     # A rarity is bounded, so outliers cannot stretch its unit far, and a rare state is no outlier.
     ferns, rarities = fit_ferns(levels, ordinary, rng)
-    usual_rarity, rarity_unit = _usual(rarities, 0.99, LEAST_RARITY)
+    usual_rarity, rarity_unit = _usual(rarities[tame], 0.99, LEAST_RARITY)
     arrays["scales"] = [usual, 1 / unit, usual_rarity, RARITY_POINTS / rarity_unit, MISFIT_POINTS]
-    arrays["limits"], arrays["slopes"], arrays["blank_points"] = fit_limits(unflagged)
-    arrays["terms"], arrays["weights"], arrays["tolerances"] = fit_relations(values, ordinary)
-    return arrays | ferns
+
+    limits = fit_limits(np.concatenate([values[tame], held]))
+    relations = fit_relations(values[tame], ordinary[tame])
+    names = "limits", "slopes", "blank_points", "terms", "weights", "tolerances"
+    return arrays | ferns | dict(zip(names, (*limits, *relations), strict=True))
+
+
+def _least_unit(variety: float) -> float:
+    return sqrt(NORMAL_SPREAD**2 + (PER_VARIETY * variety) ** 2)
 
 
 def _usual(values: Floats, share: float, least: float) -> tuple[float, float]:
-    """Return the median, and a unit: the step from it to a higher quantile, but over `least`."""
-    median, high = quantiles(values, 0.5, share)
-    return median, sqrt((high - median) ** 2 + least**2)
+    """Return the median, and a unit: the step from it to another quantile, but over `least`."""
+    median, other = quantiles(values, 0.5, share)
+    return median, sqrt((other - median) ** 2 + least**2)
 
 
 def _scores_when_left_out(rows: Floats, rng: np.random.Generator) -> Floats:
@@ -100,9 +118,8 @@ def _scores_when_left_out(rows: Floats, rng: np.random.Generator) -> Floats:
     scores = []
     for fold in np.array_split(np.arange(len(rows)), FOLDS):
         others = np.delete(rows, fold, axis=0)
-        centre, spread = fit_scale(others)
-        values = _auto.squash(others, centre, spread)
-        scores.append(_model(_fit_arrays(others, centre, spread, values, rng)).score(rows[fold]))
+        arrays = _fit_arrays(others, *fit_scale(others), others[:0].astype(np.float32), rng)
+        scores.append(_model(arrays).score(rows[fold]))
     return np.concatenate(scores)
 
 

@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 
 from isoforest._native import _auto
 from isoforest.detectors.auto.columns import (
+    FEWEST_LEVELS,
+    LARGE_SHARE,
     LARGEST_ORDINARY,
     NORMAL_SPREAD,
     fit_scale,
@@ -23,11 +25,11 @@ Mask = NDArray[np.bool_]
 MOST_ROWS, MOST_CELLS = 1024, 2**17  # that are searched
 N_PROBES, ATTEMPTS = 128, 8  # rows that are looked around, and starts that are followed up
 FEWEST_MEMBERS, SMALLEST_SHARE, LARGEST_SHARE = 10, 0.03, 0.45
-LARGE_SHARE = 0.18  # above it, a group may well be a legitimate minority
-FEWEST_LEVELS = 10  # a column with fewer distinct values is a code or a count, and sets none apart
 STRAYS = 0.02  # the share of a group, or of the other rows, that may lie on the wrong side
 GAP = 1.4  # how much further from a group's centre the other rows are than its own
-TIGHT = 0.8  # its width, at most, over that of the other rows
+TIGHT = (
+    0.75  # a large group's width, at most, over the other rows'; and the reverse for a small one
+)
 REMOTE = 1.7  # how much further from the others' median its near edge is than their far edge
 CHANCE = (
     0.05  # how many rows agree as closely with another row, at most, over an alike group's size
@@ -156,26 +158,26 @@ def _far_columns(group: Ellipsoid, own: Floats, others: Floats, busy: Mask) -> l
     """Return the columns in which a group is most unlike the others; none unless tight and far."""
     # Squashing narrows what is far out, and so is undone.
     ours, theirs = (np.sinh(np.clip(part, -50, 50)) for part in (own, others))
-    low, middle, high = quantiles(theirs, 0.16, 0.5, 0.84)
-    unit = np.maximum((high - low) / 2, COARSE)
+    low, middle, high = quantiles(theirs, 0.25, 0.5, 0.75)
+    unit = np.maximum(high - low, COARSE)
     offset = (np.median(ours, axis=0) - middle) / unit * busy * (group.weights > 0)
     (low, near_edge, high), (their_low, median, their_high, far_edge) = (
         np.quantile((part * (offset / unit)).sum(axis=1), shares)
-        for part, shares in ((ours, [0.16, STRAYS, 0.84]), (theirs, [0.16, 0.5, 0.84, 1 - STRAYS]))
+        for part, shares in ((ours, [0.25, STRAYS, 0.75]), (theirs, [0.25, 0.5, 0.75, 1 - STRAYS]))
     )
     if near_edge - median <= REMOTE * (1 + 3 / len(own)) * max(
         far_edge - median, their_high - their_low
     ):
         return []
-    if high - low >= TIGHT * (their_high - their_low):
+    if high - low >= (TIGHT if group.is_large else 1 / TIGHT) * (their_high - their_low):
         return []
     # Where the other rows lie in clusters too, this is but one of them.
     around = _between(others[:N_PROBES] * group.weights, others * group.weights)
-    if np.median(_widest_gaps(around, COARSE * group.weights.max(), 0.7)[0]) > GAP:
+    if np.median(_widest_gaps(around, COARSE * group.weights.max(), 1 - LARGE_SHARE)[0]) > GAP:
         return []
     sizes = np.abs(offset)
     order = np.argsort(-sizes, kind="stable")
-    return order[sizes[order] >= min(sizes.max() / 2, 3)].tolist()
+    return order[sizes[order] >= min(sizes.max() / 2, 2)].tolist()
 
 
 def _alike_columns(group: Ellipsoid, own: Floats, others: Floats, busy: Mask) -> list[int]:
