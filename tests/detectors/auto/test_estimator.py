@@ -17,13 +17,8 @@ from isoforest.detectors.auto.relations import fit_relations
 pytestmark = pytest.mark.filterwarnings("ignore:.*form a tight group", "error::RuntimeWarning")
 
 
-EXEMPT = {"check_outlier_contamination": "it forbids a contamination of 0, which we allow"}
-
-
 # Some checks want flags on clean data, which "auto" is designed not to give.
-@parametrize_with_checks(
-    [AutoDetector(contamination=0.1, random_state=0)], expected_failed_checks=lambda _: EXEMPT
-)
+@parametrize_with_checks([AutoDetector(contamination=0.1, random_state=0)])
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
 

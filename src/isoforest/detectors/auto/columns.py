@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from isoforest._native import _auto
 
+LOW, HIGH, SHOULDER, EDGE = 0.25, 0.75, 0.9, 0.99  # the quantiles that spreads and tails go by
 # The standard deviation of a normal column once it is squashed.
 NORMAL_SPREAD = 0.34
 LEAST_SPREAD = NORMAL_SPREAD / 20  # smaller would take the rounding of numbers for a fault
@@ -43,6 +44,12 @@ class Ordered:
         places = (share * last).astype(np.intp)
         found = self.columns[np.arange(len(last)), places if sign > 0 else last - places]
         return np.where(self.counts, sign * found, 0).astype(np.float64)
+
+
+def for_exact_products(values: NDArray[np.floating], largest: float) -> NDArray[np.float64]:
+    """Clip and round values so that their products add up exactly, alike in every BLAS."""
+    step = np.ldexp(1.0, np.frexp(largest)[1] - 20)
+    return np.rint(np.clip(values, -largest, largest) / step) * step
 
 
 def quantiles(values: NDArray[np.floating], *shares: float) -> list[Any]:
@@ -105,7 +112,7 @@ def fit_limits(
 
 def _tail(ordered: Ordered, sign: int) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     """Return where the upper tail of each column times `sign` starts, and its unit of overshoot."""
-    middle, shoulder, edge = (ordered.at(share, sign) for share in (0.5, 0.9, 0.99))
+    middle, shoulder, edge = (ordered.at(share, sign) for share in (0.5, SHOULDER, EDGE))
     n_rows = ordered.columns.shape[1]
     # Ties and small samples can put those two together.
     unit = np.maximum(edge - shoulder, (edge - middle) * max(0.15, 5 / np.sqrt(n_rows)))

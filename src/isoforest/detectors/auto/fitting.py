@@ -9,6 +9,9 @@ from numpy.typing import NDArray
 from isoforest._native import _auto
 from isoforest.detectors.auto.anchors import fit_anchors, variety
 from isoforest.detectors.auto.columns import (
+    EDGE,
+    HIGH,
+    LOW,
     NORMAL_SPREAD,
     fit_limits,
     fit_scale,
@@ -45,14 +48,20 @@ class Fit(NamedTuple):
 
 
 def fit_model(X: Any, rng: np.random.Generator, *, groups: bool = True) -> Fit:
-    """Fit a sample of the rows of a matrix. With `groups`, first search it for tight groups."""
+    """Fit a sample of the rows of a matrix.
+
+    With `groups`, first set aside its tight groups, and rows that a gap in a column cuts off. A
+    caller that knows what explains such rows judges them itself.
+    """
     sample = _sample(X, rng)
     centre, spread = fit_scale(sample)
     values = _auto.squash(sample, centre, spread)
 
-    # Tight groups would make each other look ordinary, so the rest is learned without them.
+    # Such rows would make each other look ordinary, so the rest is learned without them.
     found = find_groups(sample, values) if groups else []
     loose = outside(found, len(sample))
+    if groups:
+        loose[loose] = ~has_wild_cell(sample[loose], values[loose])
     held = ~outside([group for group in found if group.is_large], len(sample))
     arrays = _fit_arrays(sample[loose], centre, spread, values[held], rng)
     scores = _model(arrays).score(sample)[loose]
@@ -76,25 +85,23 @@ def _fit_arrays(
     held: NDArray[np.float32],
     rng: np.random.Generator,
 ) -> dict[str, Any]:
-    """Fit all but the groups to the rows in none. Limits also admit the `held` squashed rows."""
+    """Fit all but the groups to `rows`. Limits also admit the `held` squashed rows."""
     values = _auto.squash(rows, centre, spread)
-    if (wild := has_wild_cell(rows, values)).any():
-        rows, values = rows[~wild], values[~wild]
     levels = _auto.levels_of(values)
     arrays = {"centre": centre, "spread": spread, "step": _auto.LEVEL, "scales": [0, 1, 0, 0, 0]}
 
     # The strangest rows would vouch for each other, so a first set of anchors picks them out. It
     # goes by lower quantiles, since nearly half of the rows may be wild.
     distances = _model(arrays | {"anchors": fit_anchors(levels, rng)}).isolation(rows)
-    usual, unit = _usual(distances, 0.25, _least_unit(2 * variety(levels, 0.25)))
+    usual, unit = _usual(distances, LOW, _least_unit(2 * variety(levels, LOW)))
     ordinary, tame = (distances <= usual + it * unit for it in (ORDINARY_POINTS, WILD_POINTS))
 
     arrays["anchors"] = fit_anchors(levels[ordinary], rng)
     distances = _model(arrays).isolation(rows)[tame]
-    usual, unit = _usual(distances, 0.75, _least_unit(variety(levels[tame], 0.5)))
+    usual, unit = _usual(distances, HIGH, _least_unit(variety(levels[tame], 0.5)))
     # A rarity is bounded, so outliers cannot stretch its unit far, and a rare state is no outlier.
     ferns, rarities = fit_ferns(levels, ordinary, rng)
-    usual_rarity, rarity_unit = _usual(rarities[tame], 0.99, LEAST_RARITY)
+    usual_rarity, rarity_unit = _usual(rarities[tame], EDGE, LEAST_RARITY)
     arrays["scales"] = [usual, 1 / unit, usual_rarity, RARITY_POINTS / rarity_unit, MISFIT_POINTS]
 
     limits = fit_limits(np.concatenate([values[tame], held]))

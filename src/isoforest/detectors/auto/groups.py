@@ -12,10 +12,14 @@ from numpy.typing import NDArray
 from isoforest._native import _auto
 from isoforest.detectors.auto.columns import (
     FEWEST_LEVELS,
+    HIGH,
     LARGE_SHARE,
     LARGEST_ORDINARY,
+    LOW,
     NORMAL_SPREAD,
+    SHOULDER,
     fit_scale,
+    for_exact_products,
     quantiles,
 )
 
@@ -27,13 +31,9 @@ N_PROBES, ATTEMPTS = 128, 8  # rows that are looked around, and starts that are 
 FEWEST_MEMBERS, SMALLEST_SHARE, LARGEST_SHARE = 10, 0.03, 0.45
 STRAYS = 0.02  # the share of a group, or of the other rows, that may lie on the wrong side
 GAP = 1.4  # how much further from a group's centre the other rows are than its own
-TIGHT = (
-    0.75  # a large group's width, at most, over the other rows'; and the reverse for a small one
-)
+TIGHT = 0.75  # a large group's greatest width over the other rows'; a small one's is the inverse
 REMOTE = 1.7  # how much further from the others' median its near edge is than their far edge
-CHANCE = (
-    0.05  # how many rows agree as closely with another row, at most, over an alike group's size
-)
+CHANCE = 0.05  # of an alike group's size; fewer rows than that agree as closely with any other row
 # The least width of an ellipsoid, and the step of its centre. That of a far group is saved, and so
 # must be too coarse to give back a row that its members repeat.
 COARSE, FINE = NORMAL_SPREAD / 4, NORMAL_SPREAD / 1000
@@ -140,7 +140,7 @@ def _settle(rows: Floats, members: Mask, least: float) -> Ellipsoid | None:
     for _ in range(3):
         centre = np.round(np.median(rows[members], axis=0) / least) * least
         gaps = np.minimum(np.abs(rows - centre), LARGEST_ORDINARY)
-        own = np.maximum(quantiles(gaps[members], 0.9)[0] / 1.64, least)
+        own = np.maximum(quantiles(gaps[members], SHOULDER)[0] / 1.64, least)
         other = np.maximum(np.square(gaps[~members]).mean(axis=0), least**2)
         # A column counts as far as it tells the two apart.
         weights = np.sqrt(np.maximum(1 / own**2 - 1 / (TIGHT**2 * other), 0))
@@ -158,18 +158,17 @@ def _far_columns(group: Ellipsoid, own: Floats, others: Floats, busy: Mask) -> l
     """Return the columns in which a group is most unlike the others; none unless tight and far."""
     # Squashing narrows what is far out, and so is undone.
     ours, theirs = (np.sinh(np.clip(part, -50, 50)) for part in (own, others))
-    low, middle, high = quantiles(theirs, 0.25, 0.5, 0.75)
+    low, middle, high = quantiles(theirs, LOW, 0.5, HIGH)
     unit = np.maximum(high - low, COARSE)
     offset = (np.median(ours, axis=0) - middle) / unit * busy * (group.weights > 0)
-    (low, near_edge, high), (their_low, median, their_high, far_edge) = (
-        np.quantile((part * (offset / unit)).sum(axis=1), shares)
-        for part, shares in ((ours, [0.25, STRAYS, 0.75]), (theirs, [0.25, 0.5, 0.75, 1 - STRAYS]))
-    )
-    if near_edge - median <= REMOTE * (1 + 3 / len(own)) * max(
-        far_edge - median, their_high - their_low
-    ):
+    # From here on, each row is its place along the line from the others to the group.
+    ours, theirs = ((part * (offset / unit)).sum(axis=1) for part in (ours, theirs))
+    width, their_width = (np.ptp(np.quantile(part, [LOW, HIGH])) for part in (ours, theirs))
+    median, far_edge = np.quantile(theirs, [0.5, 1 - STRAYS])
+    doubt = 1 + 3 / len(own)  # chance can set a handful apart
+    if np.quantile(ours, STRAYS) - median <= REMOTE * doubt * max(far_edge - median, their_width):
         return []
-    if high - low >= (TIGHT if group.is_large else 1 / TIGHT) * (their_high - their_low):
+    if width >= (TIGHT if group.is_large else 1 / TIGHT) * their_width:
         return []
     # Where the other rows lie in clusters too, this is but one of them.
     around = _between(others[:N_PROBES] * group.weights, others * group.weights)
@@ -220,7 +219,6 @@ def _distances(rows: NDArray[np.floating], centre: Floats, weights: Floats) -> F
 
 def _between(probes: Floats, rows: Floats) -> Floats:
     """Return the Euclidean distance from each probe to each row."""
-    # Products of values on a grid add up exactly, so every BLAS gives the same bits.
-    step = np.ldexp(1.0, min(np.frexp(np.abs(rows).max())[1], 17) - 21)
-    a, b = (np.rint(np.clip(part / step, -(2**21), 2**21)) * step for part in (probes, rows))
+    largest = min(np.abs(rows).max(), LARGEST_ORDINARY / FINE)
+    a, b = (for_exact_products(part, largest) for part in (probes, rows))
     return np.sqrt(np.maximum((a * a).sum(axis=1)[:, None] + (b * b).sum(axis=1) - 2 * a @ b.T, 0))

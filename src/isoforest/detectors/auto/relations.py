@@ -12,6 +12,7 @@ from isoforest.detectors.auto.columns import (
     LARGEST_ORDINARY,
     LEAST_SPREAD,
     NORMAL_SPREAD,
+    for_exact_products,
     quantiles,
 )
 
@@ -94,9 +95,7 @@ def _regress(values: NDArray[np.float32]) -> tuple[NDArray[np.intp], NDArray[np.
 
 def _covariance(values: NDArray[np.float32]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     """Return each pair's covariance over the rows that have both, and the number of those rows."""
-    # Products of values on a grid add up exactly, so every BLAS gives the same bits.
-    grid = np.clip(np.nan_to_num(values), -LARGEST_ORDINARY, LARGEST_ORDINARY).astype(np.float64)
-    grid = np.rint(grid * 2**16) / 2**16
+    grid = for_exact_products(np.nan_to_num(values).astype(np.float64), LARGEST_ORDINARY)
     present = (~np.isnan(values)).astype(np.float64)
     counts = np.maximum(present.T @ present, 1)
     means = grid.T @ present / counts
