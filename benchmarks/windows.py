@@ -1,4 +1,7 @@
-"""From a CSV request log to five-minute windows, beside the pandas script that does the same."""
+"""From a CSV request log to five-minute windows, beside the pandas script that does the same.
+
+Each runs three times, in turn, and its quickest run counts. The largest log passes through DuckDB.
+"""
 
 import sys
 import tempfile
@@ -38,8 +41,8 @@ def measure(n_events: int) -> list[str]:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "log.csv"
         write_log(path, n_events)
-        ours, our_peak = run_measured("-c", OURS, str(path))
-        theirs, their_peak = run_measured("-c", PANDAS, str(path))
+        rounds = [[run_measured("-c", it, str(path)) for it in (OURS, PANDAS)] for _ in range(3)]
+    (ours, our_peak), (theirs, their_peak) = map(min, zip(*rounds, strict=True))
     times = [duration(ours), duration(theirs), ratio(theirs, ours)]
     return [f"{n_events:,}", *times, f"{our_peak:.0f} MB", f"{their_peak:.0f} MB"]
 
@@ -48,5 +51,5 @@ if __name__ == "__main__":
     print_machine()
     print_table(
         ["events", "isoforest", "pandas", "speed-up", "our peak", "pandas' peak"],
-        map(measure, map(int, sys.argv[1:]) if sys.argv[1:] else [1_000_000, 5_000_000]),
+        map(measure, map(int, sys.argv[1:]) if sys.argv[1:] else [1_000_000, 5_000_000, 20_000_000]),
     )

@@ -75,6 +75,7 @@ def spill(monkeypatch, batch_rows=300, held_cells=2000):
     monkeypatch.setattr("isoforest.timeseries.grouping._HELD_CELLS", held_cells)
     monkeypatch.setattr("isoforest.timeseries.grouping._PART_CELLS", held_cells // 40)
     monkeypatch.setattr("isoforest.timeseries.grouping._PIECE_BYTES", 100)
+    monkeypatch.setattr("isoforest.timeseries.grouping._PIECES_AT_ONCE", held_cells // 40)
 
 
 @pytest.fixture(params=["whole", "in parts"])

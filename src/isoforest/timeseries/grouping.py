@@ -17,6 +17,7 @@ Ints = NDArray[np.int64]
 _HELD_CELLS = 1 << 25  # before they go to DuckDB, which takes a tenth of a second to start
 _PART_CELLS = 1 << 18  # handed out at a time
 _PIECE_BYTES = 1 << 10  # of one row in DuckDB: larger rows are quicker, but need more memory
+_PIECES_AT_ONCE = 1 << 14  # to or from DuckDB
 # Each thread needs its share of the memory.
 _SETTINGS = {"memory_limit": "400MB", "threads": 2, "autoinstall_known_extensions": False}
 
@@ -79,7 +80,7 @@ class Grouping(ExitStack):
         order, counts = self._sort_held()
         windows, size = np.flatnonzero(counts), self._records[0].nbytes
         heads = np.append(0, counts[windows].cumsum() * size)
-        step = max(_PART_CELLS * 8 * 8 // size, 1)
+        step = max(_PIECES_AT_ONCE * _PIECE_BYTES // size, 1)
         with _in_database():
             self._database = self._database or self._connect()
             for first in range(0, len(order), step):
@@ -104,7 +105,7 @@ class Grouping(ExitStack):
     def _sorted_pieces(self) -> Iterator[memoryview]:
         with _in_database():
             found = self._database.sql("SELECT piece FROM pieces ORDER BY owner, rowid")
-            for batch in found.to_arrow_reader(_PART_CELLS * 8 * 8 // _PIECE_BYTES):
+            for batch in found.to_arrow_reader(_PIECES_AT_ONCE):
                 pieces = batch[0]
                 _, offsets, data = pieces.buffers()
                 ends = np.frombuffer(offsets, np.int32, len(pieces) + 1, 4 * pieces.offset)
