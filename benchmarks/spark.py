@@ -1,9 +1,9 @@
 """isoforest.spark.score beside scikit-learn's IsolationForest in a pandas UDF, in local mode.
 
 Each job reads the same Parquet folder and scores every row, into Spark's sink that keeps nothing.
-Both sides get the same settings and a broadcast model. All the jobs run twice, in turn, and the
-quicker run counts, since the first round also starts the workers and warms the JVM. CPU time is
-summed over the processes of each kind.
+Both sides get the same settings. All the jobs run twice, in turn, and the quicker run counts, since
+the first round also starts the workers and warms the JVM. CPU time is summed over the processes of
+each kind.
 
     python benchmarks/spark.py [ROWS]
 """
