@@ -20,6 +20,7 @@ _HOMES = {
     "ProximityOutliers": "proximity.estimator",
     "Scorer": "model.scorer",
     "StreamingDetector": "detectors.streaming",
+    "TableDetector": "detection.estimator",
     "ThreeSigma": "detectors.three_sigma",
     "detect": "detection",
     "export_c": "model.export_c",

@@ -6,6 +6,7 @@ from isoforest import spark as spark
 from isoforest._config import get_include as get_include
 from isoforest._config import show_config as show_config
 from isoforest.detection import detect as detect
+from isoforest.detection.estimator import TableDetector as TableDetector
 from isoforest.detectors.auto.estimator import AutoDetector as AutoDetector
 from isoforest.detectors.chi_square import ChiSquare as ChiSquare
 from isoforest.detectors.dbscan import DBSCANOutliers as DBSCANOutliers
