@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from harness import duration, print_machine, print_table, ratio, run_measured
 
+SIZES = [1_000_000, 5_000_000, 20_000_000]
 OURS = "import isoforest, sys; isoforest.windows(sys.argv[1], entity='ip', time='time', every='5m')"
 PANDAS = """
 import pandas as pd, sys
@@ -51,5 +52,5 @@ if __name__ == "__main__":
     print_machine()
     print_table(
         ["events", "isoforest", "pandas", "speed-up", "our peak", "pandas' peak"],
-        map(measure, map(int, sys.argv[1:]) if sys.argv[1:] else [1_000_000, 5_000_000, 20_000_000]),
+        map(measure, map(int, sys.argv[1:]) if sys.argv[1:] else SIZES),
     )

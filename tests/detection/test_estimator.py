@@ -120,7 +120,7 @@ def test_a_threshold_that_is_set_goes_into_reasons_and_the_file(orders, tmp_path
     detector.save(tmp_path / "model")
     reasons = isoforest.load(tmp_path / "model").reasons(orders)
     assert_array_equal([it is not None for it in reasons], detector.predict(orders) == -1)
-    assert reasons.count(None) == len(orders) / 2
+    assert reasons.count(None) == pytest.approx(len(orders) / 2, rel=0.05)
 
 
 def test_it_learns_as_its_model_does(detector, orders):

@@ -15,6 +15,7 @@ from isoforest.detection.options import Options
 from isoforest.detection.outputs import result_arrays
 from isoforest.detection.reading import RESULT_COLUMNS
 from isoforest.io.sampling import Drawn, sample_size
+from isoforest.io.schemas import tamed
 from isoforest.io.source import Batch
 from isoforest.model.scoring import Scoring
 from isoforest.model.table import TableModel
@@ -100,7 +101,7 @@ def draw(df: DataFrame, n_columns: int, seed: int) -> Drawn:
     tables = [pa.ipc.open_stream(row.stream).read_all() for row in packed]
     if not tables:
         raise ValueError("the frame has no rows")
-    rows = _in_utc(pa.concat_tables(tables).combine_chunks().rename_columns(df.columns))
+    rows = _tidied(pa.concat_tables(tables).combine_chunks().rename_columns(df.columns))
     return Drawn(rows, np.zeros(len(rows), np.intp), total, rows)
 
 
@@ -126,7 +127,7 @@ def with_results(
     fields = [StructField(name, kind) for name, kind in kinds.items()]
 
     def results(scoring: Scoring, arrays: list[pa.Array]) -> list[pa.Array]:
-        table = _in_utc(pa.table(arrays, read))
+        table = _tidied(pa.table(arrays, read))
         scored = scoring.score_batch(Batch(prepare(table) if prepare else table))
         if len(names) == len(RESULT_COLUMNS):
             return [*result_arrays(scored.explained()).values()]
@@ -191,8 +192,8 @@ def _packed(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         yield pa.record_batch({"stream": [sink.getvalue().to_pybytes()]})
 
 
-def _in_utc(table: pa.Table) -> pa.Table:
-    """Take the session's time zone off timestamps."""
+def _tidied(table: pa.Table) -> pa.Table:
+    """Return Spark's rows in the pipeline's types, with timestamps in UTC."""
     utc = pa.timestamp("us", "UTC")
     columns = [it.cast(utc) if getattr(it.type, "tz", None) else it for it in table.columns]
-    return pa.table(columns, table.column_names)
+    return tamed(pa.table(columns, table.column_names))

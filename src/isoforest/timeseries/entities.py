@@ -84,14 +84,7 @@ def _plain(cells: pa.Array) -> pa.Array:
         return _plain(cells.dictionary_decode())
     if isinstance(cells.type, pa.BaseExtensionType):
         return _plain(cells.storage)
-    instead = {
-        pa.bool_(): pa.uint8(),
-        pa.null(): pa.uint8(),
-        pa.float16(): pa.float32(),
-        pa.string_view(): pa.large_string(),
-        pa.binary_view(): pa.large_binary(),
-    }
-    return cells.cast(instead[cells.type]) if cells.type in instead else cells
+    return cells.cast(pa.uint8()) if cells.type in (pa.bool_(), pa.null()) else cells
 
 
 def _trimmed(cells: pa.Array) -> pa.Array:
