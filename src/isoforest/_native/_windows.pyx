@@ -7,7 +7,7 @@ hashes, of which a blank's is 0.
 import numpy as np
 
 from libc.math cimport NAN, isfinite, sqrt
-from libc.stdint cimport INT64_MAX, int64_t, uint64_t
+from libc.stdint cimport INT64_MAX, int64_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
 ctypedef const int64_t *Record
@@ -108,6 +108,24 @@ cdef int64_t count_distinct(Record *events, int64_t n, int word, int64_t *slots)
         count += slots[slot] != hashed
         slots[slot] = hashed
     return count
+
+
+def order_by_window(const uint32_t[::1] windows):
+    """Return the stable order of fewer than 2^32 events by their windows, and each one's count."""
+    cdef int64_t i
+    counts = np.zeros(int(np.max(windows)) + 1, np.int64)
+    order = np.empty(windows.shape[0], np.uint32)
+    cdef int64_t[::1] places = counts
+    cdef uint32_t[::1] out = order
+    with nogil:
+        for i in range(windows.shape[0]):
+            places[windows[i]] += 1
+    places = counts.cumsum() - counts
+    with nogil:
+        for i in range(windows.shape[0]):
+            out[places[windows[i]]] = i
+            places[windows[i]] += 1
+    return order, counts
 
 
 def summarise(

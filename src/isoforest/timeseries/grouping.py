@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from isoforest._native._windows import order_by_window
 from isoforest.columns.buffers import from_numpy
 
 Ints = NDArray[np.int64]
@@ -32,7 +33,7 @@ class Grouping(ExitStack):
     def __init__(self, width: int) -> None:
         super().__init__()
         room = max(_HELD_CELLS // (width + 1), 1)  # which is paged in only as it is used
-        self._records, self._windows = np.empty((room, width), np.int64), np.empty(room, np.int64)
+        self._records, self._windows = np.empty((room, width), np.int64), np.empty(room, np.uint32)
         self._n_held, self._counts = 0, np.zeros(0, np.int64)
         self._database: Any = None
 
@@ -65,16 +66,13 @@ class Grouping(ExitStack):
                 records = stored.fill(np.empty((heads[last] - heads[first], width), np.int64))
             yield records, self._counts[first:last]
 
-    def _sort_held(self) -> tuple[Ints, Ints]:
+    def _sort_held(self) -> tuple[NDArray[np.uint32], Ints]:
         """Count the held events. Return their order by window, and how many each window has."""
-        keys, self._n_held = self._windows[: self._n_held], 0
-        counts = np.bincount(keys, minlength=len(self._counts))
-        self._counts = counts + np.pad(self._counts, (0, len(counts) - len(self._counts)))
-        keys <<= 32  # Sorting both in one integer is far quicker than a stable `argsort`.
-        keys |= np.arange(len(keys), dtype=np.uint32)
-        keys.sort()
-        keys &= 0xFFFFFFFF
-        return keys, counts
+        order, counts = order_by_window(self._windows[: self._n_held])
+        self._counts = np.pad(self._counts, (0, max(len(counts) - len(self._counts), 0)))
+        self._counts[: len(counts)] += counts
+        self._n_held = 0
+        return order, counts
 
     def _store(self) -> None:
         order, counts = self._sort_held()
