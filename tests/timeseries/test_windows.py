@@ -166,6 +166,12 @@ def test_ids_that_differ_by_case_stay_apart_and_are_reported():
     assert table[["id", "events"]].to_numpy().tolist() == [["Ab3", 1], ["aB3", 2]]
 
 
+def test_ids_that_differ_by_how_an_accent_is_written_are_reported():
+    log = pd.DataFrame({"id": ["caf\u00e9", "cafe\u0301"], "at": datetime(2024, 1, 1)})
+    with pytest.warns(UserWarning, match="case or spelling"):
+        assert len(windows(log, entity="id", time="at", every="1d")) == 2
+
+
 def test_lists_and_records_are_left_out():
     log = pd.DataFrame(
         {"at": datetime(2024, 1, 1), "tags": [["a"], ["b"]], "more": [{"a": 1}, None]}

@@ -45,15 +45,14 @@ class Entities:
 
     def doubts(self) -> list[str]:
         """Return a note if two of the entities may be spellings of one."""
-        texts = pa.chunked_array(map(_trimmed, self._firsts))
-        if not is_text(texts.type) or (lower := pc.utf8_lower(texts)).equals(texts):
-            return []
-        codes, firsts = Codes().encode(*_bytes_of(whole(lower)))
-        for again in np.flatnonzero(firsts[codes] != np.arange(len(codes)))[:1]:
-            one, other = take(texts, np.array([firsts[codes[again]], again])).to_pylist()
+        cells = whole(pa.chunked_array(map(_trimmed, self._firsts)))
+        hashes = category_hashes(cells)
+        rising = np.sort(hashes)
+        for twice in rising[1:][rising[1:] == rising[:-1]][:1]:
+            one, other = take(cells, np.flatnonzero(hashes == twice)[:2]).to_pylist()
             return [
-                f"{self.name!r} has values that differ only by case, such as {one!r} and "
-                f"{other!r}: each is taken as an entity of its own"
+                f"{self.name!r} has values that differ only by case or spelling, such as {one!r} "
+                f"and {other!r}: each is taken as an entity of its own"
             ]
         return []
 
