@@ -17,7 +17,7 @@ def hourly(values, title="cpu"):
 
 
 def draw(*found, **options):
-    figure = plots.series(SimpleNamespace(series=lambda: list(found)), **options)
+    figure = plots.series(SimpleNamespace(series=lambda limit: found[:limit]), **options)
     figure.draw_without_rendering()
     return figure
 
@@ -60,6 +60,5 @@ def test_next_to_nothing_to_draw(values):
 def test_only_the_oddest_are_drawn():
     figure = draw(*(hourly([1, 2, 3], name) for name in "abc"), limit=2)
     assert [ax.get_title("left") for ax in figure.axes] == ["a", "b"]
-    assert figure.get_suptitle() == "The oddest 2 of 3"
     with pytest.raises(ValueError, match="no series"):
         draw()

@@ -41,6 +41,7 @@ class Check(_Fields):
         False  # whether to accept one of its findings accepts that value only
     )
     is_of_cell: ClassVar[bool] = False  # whether a cell's value is all that its findings are about
+    is_dated: ClassVar[bool] = False  # whether its problems are events, which no later table has
     needs_all_rows: ClassVar[bool] = False  # whether it is left out where rows are in partitions
 
     column: int

@@ -127,8 +127,9 @@ Verdicts = Annotated[Path | None, _option("FILE", "Learn from the verdicts in th
 Truth = Annotated[str | None, _option("COL", "Hold the scores to this column of known answers.")]
 Method = Annotated[str, _option("NAME", f"The detector: {', '.join(METHODS)}.", callback=_method)]
 By = Annotated[str | None, _option("COL", "Judge numbers within this column's groups.")]
-Entity = Annotated[str | None, _option("COL", "With --time: who or what each event belongs to.")]
-Time = Annotated[str | None, _option("COL", "Treat the rows as events that happened at this time.")]
+Entity = Annotated[str | None, _option("COL", "Who or what each reading or event belongs to.")]
+Time = Annotated[str | None, _option("COL", "When each reading or event was. Series need not say.")]
+NoSeries = Annotated[bool, Option("--no-series", help="Judge each row alone, even in a series.")]
 Every = Annotated[
     str | None, _option("SPAN", "With --time: judge windows of this length, such as 5m, 1h or 1d.")
 ]
@@ -202,6 +203,7 @@ def detect(
     entity: Entity = None,
     time: Time = None,
     every: Every = None,
+    no_series: NoSeries = False,
     sheet: Sheet = None,
     header_row: HeaderRow = None,
     encoding: Encoding = "utf-8",
@@ -287,6 +289,7 @@ def review(
     entity: Entity = None,
     time: Time = None,
     every: Every = None,
+    no_series: NoSeries = False,
     sheet: Sheet = None,
     header_row: HeaderRow = None,
     encoding: Encoding = "utf-8",
@@ -330,9 +333,12 @@ def _sorted_options(given: dict[str, Any], is_stream: bool = False) -> tuple[dic
     """Return a command's options for reading and for fitting, under the names that `detect` has."""
     if given.get("keep", "all") != "all" and not (given["output"] or is_stream):
         raise typer.BadParameter("--keep chooses the rows for --output, so give that too.")
-    if (given.get("entity") or given.get("every")) and not given["time"]:
-        raise typer.BadParameter("--entity and --every need --time, as in --time at --every 5m.")
+    if given.get("every") and not given["time"]:
+        raise typer.BadParameter("--every needs --time, as in --time at --every 5m.")
+    if given.get("no_series") and (given["time"] or given["entity"]):
+        raise typer.BadParameter("--no-series judges rows alone, so leave out --time and --entity.")
     fitting = {name: given[name] for name in FITTING if given.get(name) is not None}
+    fitting |= {"time": False} if given.get("no_series") else {}
     return {name: given[name] for name in READING}, fitting | {"kinds": _kinds(given.get("kind"))}
 
 

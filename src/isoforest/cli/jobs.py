@@ -28,6 +28,7 @@ from isoforest.model.wrapping import as_table_model
 from isoforest.report import write_page
 from isoforest.timeseries.periods import microseconds
 from isoforest.timeseries.plan import Plan
+from isoforest.timeseries.timeline import Followed
 
 
 def detect(file: str, reading: dict[str, Any], fitting: dict[str, Any], writing: Writing) -> bool:
@@ -37,11 +38,11 @@ def detect(file: str, reading: dict[str, Any], fitting: dict[str, Any], writing:
     verdicts = VerdictsFile.read(writing.verdicts) if writing.verdicts else None
     with opened(file, reading) as table:
         with showing_progress("Learning", table):
-            source, (model, spelled) = fit_source(table, options)
+            source, (model, spelled, followed) = fit_source(table, options)
         if writing.save:
             model.to_state()  # which some methods refuse
         told = [it for it in model.readings if it.kind != IGNORED and it.column not in _keys(model)]
-        scan = _scan(model, source, writing, verdicts, spelled)
+        scan = _scan(model, source, writing, verdicts, spelled, followed)
         if writing.save:
             scan.model.save(writing.save)
         return _tell(scan, writing, replace(model, readings=tuple(told)).notes)
@@ -101,7 +102,7 @@ def review(file: str, reading: dict[str, Any], fitting: dict[str, Any], path: Pa
     check_paths([file], Writing(None, path, "all", None, None))
     verdicts = VerdictsFile.read(path) if path.exists() else VerdictsFile(path)
     with opened(file, reading) as table, showing_progress("Learning", table):
-        source, (model, spelled) = fit_source(table, Options(**fitting))
+        source, (model, spelled, _) = fit_source(table, Options(**fitting))
         questions = Review(model, source, spelled, verdicts)
     for note in [*source.notes, *questions.notes]:
         complain("note", note)
@@ -128,6 +129,7 @@ def _scan(
     writing: Writing,
     verdicts: VerdictsFile | None,
     spelled: Sequence[Column] = (),
+    followed: Followed | None = None,
 ) -> Scan:
     """Score a table, with `spelled` the fitted one. Nothing is written unless all can be."""
     is_watched = writing.check or (writing.report and not spelled)
@@ -135,6 +137,7 @@ def _scan(
         model,
         source,
         spelled,
+        followed,
         top=writing.top or 0,
         pictures=bool(writing.report),
         verdicts=verdicts,

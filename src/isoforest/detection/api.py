@@ -93,6 +93,8 @@ def detect(
     options = Options(*fitting, time, entity, every, truth)
     file = None if verdicts is None else VerdictsFile.read(Path(verdicts))
     source = open_table(table, sheet=sheet, header_row=header_row, encoding=encoding, query=query)
-    source, (model, spelled) = fit_source(source, options)
-    scan = Scan(model, source, spelled, all_rows=True, n_jobs=n_jobs, verdicts=file, truth=truth)
+    source, (model, spelled, followed) = fit_source(source, options)
+    scan = Scan(
+        model, source, spelled, followed, all_rows=True, n_jobs=n_jobs, verdicts=file, truth=truth
+    )
     return Result(table, scan)

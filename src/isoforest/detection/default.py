@@ -1,12 +1,14 @@
 """The default method: every check, and AutoDetector on the features that they give."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from isoforest.checks import CHECKS, check_type
 from isoforest.checks.blank import Blank
 from isoforest.checks.check import Check, Fault
+from isoforest.checks.group_range import GroupRange
 from isoforest.checks.range import Range
 from isoforest.checks.rules import NOTABLE
 from isoforest.checks.sample import Sample
@@ -16,6 +18,8 @@ from isoforest.detection.groups import find_groups, thin_out
 from isoforest.detectors.auto.fitting import fit_model
 from isoforest.model.encoding import Encoding
 from isoforest.model.table import TableModel
+from isoforest.timeseries.plan import Plan
+from isoforest.timeseries.timeline import Timeline
 
 PENALTY_WEIGHT = 8.0  # of a finding, in units of AutoDetector's score
 FAULT_MARGIN = 3.0  # by which a plain fault lifts the median row over the threshold
@@ -26,29 +30,38 @@ CHANCE_FINDINGS = 0.3
 # of its ordinary rows than this. Less leaves more to the checks of cells.
 CHANCE_ROWS = 0.002
 HIGHEST_BAR = 4.5  # A large table's bar rises no further, or it would hide what a small one shows.
+OF_WINDOWS = "stand_in", "blank", "range"  # Nobody typed their cells, so they have no slips.
 
 
-def fit_default(sample: Sample, seed: int) -> TableModel:
+def fit_default(
+    sample: Sample, seed: int, timeline: Timeline | None = None, plan: Plan | None = None
+) -> TableModel:
     """Return the model, as yet without what its scores of the sample will tell."""
     rng = np.random.default_rng(seed)
-    types = [*map(check_type, CHECKS)]
+    types = [*map(check_type, OF_WINDOWS if plan else CHECKS)]
     checks: list[Check] = [check for it in types if it.is_first for check in it.fit(sample)]
     first = Encoding(sample.columns, checks, 0)
     _, rows, which, _ = first.rules.run(cells_of_sample(first, sample).values, 0, len(sample))
     sample.sound[np.array([check.column for check in checks], np.intp)[which], rows] = np.nan
 
-    groups = find_groups(sample, rng) if sample.codes else []
+    groups = find_groups(sample, rng) if sample.codes and not timeline else []
     learned = thin_out(sample, groups, rng)
     checks += [check for it in types if not it.is_first for check in it.fit(learned)]
-    checks, n_features = features_first(checks, learned)
+    if plan:  # whose keys are there for their series alone
+        checks = [check for check in checks if sample.columns[check.column].is_needed]
+    if timeline:
+        checks = [check for check in checks if not _is_replaced(check, timeline)]
+    checks, n_features = features_first(checks, learned, timeline.alone if timeline else ())
     encoding = Encoding(sample.columns, checks, n_features)
 
     is_number = np.array([[column.kind != "category"] for column in sample.columns])
     features = encoding.features_of(np.where(is_number, learned.sound, learned.values))
-    fit = fit_model(features, rng, groups=not sample.codes)
-    threshold = fit.threshold
-    if sample.of("category", "time"):
-        threshold = max(threshold, fit.calibration.threshold(CHANCE_ROWS))
+    detector, threshold = None, timeline.level if timeline else 0.0
+    if n_features:
+        fit = fit_model(features, rng, groups=not sample.codes)
+        detector, threshold = fit.model, fit.threshold
+        if plan or sample.of("category", "time"):
+            threshold = max(threshold, fit.calibration.threshold(CHANCE_ROWS))
 
     # Chance gives a long table far values and rare categories, but no blanks or negatives.
     least = float(np.clip(np.log10(sample.total_rows / CHANCE_FINDINGS), NOTABLE, HIGHEST_BAR))
@@ -66,7 +79,18 @@ def fit_default(sample: Sample, seed: int) -> TableModel:
         if group.level is not None:
             group.level = threshold + GROUP_MARGIN * group.level
     encoding = Encoding(sample.columns, checks, n_features, notable)
-    return TableModel("auto", encoding, fit.model, PENALTY_WEIGHT, threshold, groups=tuple(groups))
+    series = timeline and replace(timeline, level=threshold)
+    facts = PENALTY_WEIGHT, threshold
+    return TableModel("auto", encoding, detector, *facts, groups=tuple(groups), series=series)
+
+
+def _is_replaced(check: Check, timeline: Timeline) -> bool:
+    """Tell whether a check is about how often an entity or a time comes. Series expect new ones."""
+    layout = timeline.layout
+    if isinstance(check, GroupRange):
+        return check.column in timeline.alone
+    keys = {layout.entity, layout.time}
+    return check.name in ("rare", "pair", "format", "cycle") and bool(keys & {*check.suspects})
 
 
 def cells_of_sample(encoding: Encoding, sample: Sample) -> Cells:

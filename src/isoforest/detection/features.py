@@ -1,5 +1,6 @@
 """Chooses which of a table's checks give the whole-row detector a feature."""
 
+from collections.abc import Collection
 from dataclasses import replace
 
 import numpy as np
@@ -21,14 +22,21 @@ MINORITY = 0.01  # A category with this share of the rows is ordinary, however c
 SOFTER = 5  # times slower, for the tails of a table of numbers alone
 
 
-def features_first(checks: list[Check], sample: Sample) -> tuple[list[Check], int]:
-    """Return the checks with those that give a feature first, and how many those are."""
+def features_first(
+    checks: list[Check], sample: Sample, besides: Collection[int] = ()
+) -> tuple[list[Check], int]:
+    """Return the checks with those that give a feature first, and how many those are.
+
+    The columns `besides` give none.
+    """
     within = {it.column: it for it in checks if isinstance(it, GroupRange)}
     exact = {(it.column, it.key) for it in checks if isinstance(it, Dependency) and it.is_exact}
     # With no rarities to outweigh, the detector ranks numbers best.
     are_numbers = not sample.of("category", "time")
     features: list[Check] = []
     for k, check in enumerate(checks):
+        if check.column in besides:
+            continue
         if type(check) is Range and not is_period(sample, check.column):
             checks[k] = check = _soften(check) if are_numbers else check
             if grouped := within.get(check.column):
@@ -41,7 +49,8 @@ def features_first(checks: list[Check], sample: Sample) -> tuple[list[Check], in
             features += [check] * _keep_rare(check)
         elif isinstance(check, Gap):
             features.append(check)
-    features = features or [it for it in checks if type(it) in (Rare, Cycle, Date, Range)][:1]
+    if not (features or besides):
+        features = [it for it in checks if type(it) in (Rare, Cycle, Date, Range)][:1]
     return list(dict.fromkeys([*features, *checks])), len(features)
 
 

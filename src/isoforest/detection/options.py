@@ -47,8 +47,12 @@ class Options:
             )
         if self.truth is not None and self.every:
             raise ValueError("truth is about rows, and every judges windows of them")
-        if self.time is True or (self.time in (None, False) and (self.every or self.entity)):
-            raise ValueError("entity and every need time, the name of a column of times")
+        if self.time is True or (self.every and not self.time):
+            raise ValueError("time must be the name of a column of times, which every needs")
+        if self.entity and self.time is False:
+            raise ValueError("entity is for series, which time=False turns off")
+        if (self.time or self.entity) and not self.every and method != "auto":
+            raise ValueError(f"only the method 'auto' judges series, not {method!r}")
 
     def naming(self, columns: Collection[str]) -> "Options":
         """Return the same options with each column's name as the table spells it."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from math import log
+from math import log, log10
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from isoforest.columns.column import Column
 from isoforest.columns.wording import counted, listed
 from isoforest.model.findings import Part, Scored
 from isoforest.model.table import TableModel
+from isoforest.timeseries.check import Course
 
 FIRST_ROWS = 200  # of a problem, which are kept where all cannot be
 EXAMPLES = 20  # rows of a problem that a report shows
@@ -65,6 +66,8 @@ class _Count:
     score: float = -np.inf  # that it gives its strangest row, whose position and words follow
     example: int = 0
     words: tuple[str, str, str] = ("", "", "")  # its cell, the remark on that, and its reason
+    event: str | None = None  # what happened in that row's series
+    entities: set[float] = field(default_factory=set)  # whose series it is in
 
     @property
     def judged(self) -> list[str]:
@@ -108,9 +111,11 @@ class Tally:
             ):
                 text = scored.cells.text(part.column, rows.item(place))
                 count.values[values[place].tobytes()] = text or ""
+            if isinstance(part.check, Course):
+                count.entities |= part.check.entities(scored.cells, rows)
             if not isinstance(part.check, WholeRow | Group):  # whose findings are the row's score
                 excess = scored.findings.scores[part.findings] - self.model.encoding.notable
-                scores = self.model.penalty_weight * np.log1p(excess)
+                scores = self.model.penalty_weight * np.log1p(np.maximum(excess, 0))
             if scores.max() > count.score:
                 row = int(rows[scores.argmax()])
                 own = part.findings[scored.findings.rows[part.findings] == row]
@@ -121,13 +126,15 @@ class Tally:
                 count.words = *part.check.describe(scored.cells, row, part.column), reason
                 count.score, count.example = scores.max(), self._n_rows + row
                 count.furthest = scored.cells.text(part.column, row) or ""
+                if isinstance(part.check, Course):
+                    count.event = part.check.headline(scored.cells, row)
                 shown.append(np.array([row]))
         self._n_rows += len(scored.scores)
         return np.unique(np.concatenate(shown))
 
     def problems(self) -> list[Problem]:
         """Return what is worth a look, the gravest first."""
-        counts = [count for count in self._counts.values() if count.n_flagged]
+        counts = [it for it in self._counts.values() if it.n_flagged and not self._is_stray(it)]
         if self._is_chance([it for it in counts if isinstance(it.part.check, WholeRow)]):
             counts = [it for it in counts if not isinstance(it.part.check, WholeRow)]
         counts.sort(key=lambda count: -count.score - 2 * log(count.n_flagged))
@@ -147,6 +154,13 @@ class Tally:
             firsts.append(ours)
         return [self._problem(*each) for each in merged]
 
+    def _is_stray(self, count: _Count) -> bool:
+        """Tell whether an event is one that chance would give to one of so many series."""
+        if not (count.event and self.model.series) or len(count.entities) > 2:
+            return False
+        n_series = len(self.model.series.series.keys) * len(self.model.courses)
+        return count.score < self.model.penalty_weight * log(1 + log10(n_series))
+
     def _is_chance(self, counts: list[_Count]) -> bool:
         """Tell whether the detector flags no more, and no stranger, than a sound table would."""
         if not counts or self.model.ordinary is None or not self.model.penalty_weight:
@@ -164,14 +178,17 @@ class Tally:
         headline = part.check.fault.format(column=names[0], rows=rows, cause=part.cause)
         if isinstance(part.check, Group):
             description = f"{headline}: {part.check.description}"
+        elif first.event:
+            n_more = len(first.entities) - 1
+            description = first.event + f", and the like in {n_more:,} more series" * (n_more > 0)
         elif first.size == 1:
             description = "; ".join(it.words[2] for it in (first, *others[:2]))
         elif len(first.values) == 1 and part.check.is_of_cell:
             description = f"{names[0]} is {words} in {rows}{remark}"
         else:
             description = f"{headline}, such as {reason.removeprefix(f'{names[0]} ')}"
-        if len(names) > (1 if first.size > 1 else 3):
-            description += f"; also {listed(names[1 if first.size > 1 else 3 :], 5)}"
+        if more := names[1 if first.size > 1 or first.event else 3 :]:
+            description += f"; also {listed(more, 5)}"
         positions = np.unique(
             np.concatenate([it for count in (first, *others) for it in count.rows])
         )

@@ -9,7 +9,7 @@ from isoforest.checks.rules import NONE
 from isoforest.checks.sample import Sample
 from isoforest.columns.align import Alignment
 from isoforest.columns.cells import Floats
-from isoforest.columns.column import CategoryColumn, Column
+from isoforest.columns.column import CategoryColumn, Column, IdColumn
 from isoforest.columns.inference import infer_columns
 from isoforest.columns.privacy import hide_rare
 from isoforest.columns.wording import listed
@@ -26,7 +26,7 @@ class Understood(NamedTuple):
     doubts: list[str]
 
 
-def understand(drawn: Drawn, options: Options, keys: Sequence[str] = ()) -> Understood:
+def understand(drawn: Drawn, options: Options, keys: tuple[str, ...] = ()) -> Understood:
     """Work out how to read each column. `keys` are those that tell windows apart."""
     names = drawn.rows.column_names
     skipped = dict.fromkeys(options.ignore, (IGNORED, "it is ignored"))
@@ -34,9 +34,13 @@ def understand(drawn: Drawn, options: Options, keys: Sequence[str] = ()) -> Unde
     skipped |= dict.fromkeys(keys, ("unused", "it names the window"))
     if set(RESULT_COLUMNS) <= set(names):
         skipped |= dict.fromkeys(RESULT_COLUMNS, ("unused", "it is the result of an earlier run"))
-    if clash := [it for it in (options.label, options.by) if it in skipped]:
+    series = {options.time: "time", options.entity: "category"}
+    if clash := [it for it in (options.label, options.by, *series) if it in skipped]:
         raise ValueError(f"{clash[0]!r} cannot be both used and ignored")
-    kinds = dict(options.kinds or {}) | ({options.by: "category"} if options.by else {})
+    if options.time and options.time == options.entity:
+        raise ValueError(f"column {options.time!r} cannot be both the entity and the time")
+    named = series | {options.by: "category"}
+    kinds = dict(options.kinds or {}) | {str(name): it for name, it in named.items() if name}
     if options.method == "proximity" and options.label:
         kinds[options.label] = "category"
     rows = drawn.rows.select([name for name in names if name not in skipped])
@@ -44,6 +48,7 @@ def understand(drawn: Drawn, options: Options, keys: Sequence[str] = ()) -> Unde
     inferred, doubts = vars(infer_columns(rows, drawn.n_rows, kinds, **spelling)).values()  # type: ignore[arg-type]
     skipped |= {name: (it.kind if it else "unused", why) for name, (it, why) in inferred.items()}
     columns = [column for column, _ in inferred.values() if column]
+    columns += map(IdColumn, keys * (options.method == "auto"))  # for their series alone
     return Understood([Reading(name, *skipped[name]) for name in names], columns, doubts)
 
 

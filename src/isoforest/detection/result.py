@@ -18,6 +18,7 @@ from isoforest.detection.scan import Scan, highest
 from isoforest.model.findings import Scored
 from isoforest.model.scoring import Scoring
 from isoforest.report import Group, render_notebook, write_page
+from isoforest.timeseries.judging import JudgedSeries
 
 SHOWN_PROBLEMS = 10
 
@@ -127,6 +128,13 @@ class Result:
             return self._table[~self.is_outlier]
         return self._source.rows(np.flatnonzero(~self.is_outlier), len(self.scores))
 
+    def series(self, limit: int = 12) -> list[JudgedSeries]:
+        """Return the oddest series, if the table holds any, as `isoforest.plots.series` draws them.
+
+        Each has a `title`, and for each reading its `time`, `values`, `low`, `high` and `flagged`.
+        """
+        return self._scan.series(limit)
+
     def to_html(self, path: str | os.PathLike[str]) -> None:
         """Write a report as one page that works offline. This needs the `plot` extra."""
         write_page(self._scan.report(), path)
@@ -138,7 +146,8 @@ class Result:
             lines.update(zip(places[rows].tolist(), scored.reasons(rows), strict=True))
         # No check objects to the others, so it is for the detector to say what is least usual.
         others = np.setdiff1d(positions, list(lines))
-        scoring, said = Scoring(self.model, None, all_rows=False), []
+        followed = self._scan.followed and self._scan.followed[..., others]
+        scoring, said = Scoring(self.model, None, False, followed), []
         for batch in self._source.pick(others, len(self.scores)) if len(others) else ():
             rows = np.arange(len(batch.table))
             said += scoring.score_batch(batch).explained(rows >= 0).reasons(rows)

@@ -27,8 +27,11 @@ from isoforest.model.findings import Scored
 from isoforest.model.scoring import Scoring
 from isoforest.model.table import IGNORED, TableModel
 from isoforest.report import Group, Report, ReportedProblem, ReportedRow, Rows
+from isoforest.timeseries.check import Course
+from isoforest.timeseries.judging import JudgedSeries
+from isoforest.timeseries.timeline import Followed
 
-REPORTED_ROWS, REPORTED_PROBLEMS, PICTURED_ROWS = 100, 50, 5000
+REPORTED_ROWS, REPORTED_PROBLEMS, REPORTED_SERIES, PICTURED_ROWS = 100, 50, 8, 5000
 
 
 class ShownRow(NamedTuple):
@@ -76,6 +79,7 @@ class Scan:
         model: TableModel,
         source: Source,
         spelled: Sequence[Column] = (),
+        followed: Followed | None = None,
         *,
         top: int = 0,
         pictures: bool = True,
@@ -92,7 +96,7 @@ class Scan:
         self.watch = Watch(model, watch == "fitted") if watch else None
         self.model, self.source, self.n_rows, self.n_outliers = model, source, 0, 0
         self.spelled = spelled or model.encoding.columns
-        self._scoring = Scoring(model, n_jobs)
+        self._scoring = Scoring(model, n_jobs, followed=followed)
         self._tally = Tally(model, spelled, np.inf if all_rows else FIRST_ROWS)
         self._strangest = _Highest(max(top, REPORTED_ROWS * pictures))
         n_pictured = min(PICTURED_ROWS, batch_rows(len(model.columns)))
@@ -169,6 +173,33 @@ class Scan:
                 )
         return [found[position] for position in positions]
 
+    @property
+    def followed(self) -> Followed | None:
+        """What any series made of the whole table."""
+        return self._scoring.followed
+
+    def series(self, limit: int) -> list[JudgedSeries]:
+        """Return the series of the gravest problems, or else that of the strangest row."""
+        if not self.followed:
+            return []
+        courses = {self.spelled[it.column].name: it for it in self.model.courses}
+        wanted = [(it.example, it.columns) for it in self.problems() if it.check == Course.name]
+        if not wanted:
+            row = int(self.followed.judged.surprise.max(0).argmax())
+            place = self.followed.judged.surprise[:, row].argmax()
+            wanted = [(row, (list(courses)[place],))]
+        entity, found = self.followed.entity, {}
+        for row, names in wanted:
+            for name in filter(courses.__contains__, names):
+                found.setdefault((name, 0 if entity is None else entity[row]), row)
+        chosen = [(courses[name], row) for (name, _), row in found.items()][:limit]
+        rows = np.unique([row for _, row in chosen])
+        scoring = Scoring(self.model, None, False)
+        pieces = [scoring.score_batch(it).cells for it in self.source.pick(rows, self.n_rows)]
+        places = [(cells, k) for cells in pieces for k in range(len(cells))]
+        titled = ((it.title(*places[rows.searchsorted(row)]), it.place, row) for it, row in chosen)
+        return [self.followed.one(*each) for each in titled]
+
     def groups(self) -> dict[int, Group]:
         """Return the tight groups, the largest first, each under its number in `Scored.groups`."""
         if not self._group_sizes:
@@ -206,7 +237,8 @@ class Scan:
             evaluation=self.evaluation,
             groups=list(self.groups().values()),
             left_out=self.model.left_out,
-            notes=[*self.notes, *self.model.doubts],
+            notes=[*self.notes, *self.model.remarks],
+            series=self.series(REPORTED_SERIES),
         )
 
     def _reported(self, problem: Problem) -> ReportedProblem:

@@ -19,6 +19,7 @@ class Drawn(NamedTuple):
     parts: NDArray[np.intp]  # the file that each of them is from
     n_rows: int  # of the whole table
     head: pa.Table  # its first rows, which show what neighbours have in common
+    positions: NDArray[np.intp] | None = None  # of `rows` in the table, if that is known
 
 
 def sample_size(n_columns: int) -> int:
@@ -35,30 +36,32 @@ def sample_rows(source: Source, n: int, seed: int) -> Drawn:
     rng = key_stream(seed)
     tables: list[pa.Table] = []
     head: list[pa.Table] = []
-    keys, parts = np.empty(0), np.empty(0, np.intp)
+    keys, places = np.empty(0), np.empty((2, 0), np.intp)  # each row's file and position
     cutoff, n_rows, n_head = 1.0, 0, min(n, HEAD_ROWS)
 
     def keep_lowest() -> None:
-        nonlocal tables, keys, parts, cutoff
+        nonlocal tables, keys, places, cutoff
         if len(keys) > n:
             kept = np.sort(np.argpartition(keys, n)[:n])
-            tables, keys, parts = [take(pa.concat_tables(tables), kept)], keys[kept], parts[kept]
-            cutoff = keys.max()
+            tables, keys = [take(pa.concat_tables(tables), kept)], keys[kept]
+            places, cutoff = places[:, kept], keys.max()
 
     for table, part in source.batches():
         if n_rows < n_head:
             head.append(table.slice(0, n_head - n_rows))
-        n_rows += len(table)
         drawn = rng.random(len(table))
         hopeful = np.flatnonzero(drawn < cutoff)
         tables.append(table if len(hopeful) == len(table) else take(table, hopeful))
-        keys, parts = np.append(keys, drawn[hopeful]), np.append(parts, np.full(len(hopeful), part))
+        keys = np.append(keys, drawn[hopeful])
+        places = np.append(places, [np.full(len(hopeful), part), n_rows + hopeful], axis=1)
+        n_rows += len(table)
         if len(keys) > 2 * n:
             keep_lowest()
     if not n_rows:
         raise ValueError(f"{source.name} has no rows")
     keep_lowest()
-    return Drawn(pa.concat_tables(tables).combine_chunks(), parts, n_rows, pa.concat_tables(head))
+    rows = pa.concat_tables(tables).combine_chunks()
+    return Drawn(rows, places[0], n_rows, pa.concat_tables(head), places[1])
 
 
 def key_stream(seed: int) -> np.random.Generator:

@@ -85,15 +85,16 @@ class Watch:
         """Take in the next batch, in which every outlier has a finding."""
         for part in scored.parts():
             rows = part.rows[scored.is_outlier[part.rows]]
-            self._sizes[part.key] += len(rows)
+            self._sizes[part.lasting_key] += len(rows)
             if not len(rows):
                 continue
             row = int(rows[scored.scores[rows].argmax()])
-            if part.key not in self._found:
+            if part.lasting_key not in self._found:
                 example = "".join(part.check.describe(scored.cells, row, part.column))
-                self._found[part.key] = _Found(part.check, part.column, part.cause, example)
+                self._found[part.lasting_key] = _Found(part.check, part.column, part.cause, example)
             # How far out a number is can be beyond all chance. A new name or a slip cannot.
-            if isinstance(part.check, Range | WholeRow) and scored.scores[row] > self._strangest[0]:
+            is_of_degree = isinstance(part.check, Range | WholeRow) or part.check.is_dated
+            if is_of_degree and scored.scores[row] > self._strangest[0]:
                 name, (reason,) = (
                     scored.cells.columns[part.column].name,
                     scored.reasons(np.array([row])),

@@ -8,8 +8,9 @@ import numpy as np
 
 from isoforest._native._findings import strongest
 from isoforest.checks.blank import Blank
-from isoforest.checks.check import Check, Ints, Mask
+from isoforest.checks.check import Check, Fault, Ints, Mask
 from isoforest.checks.group import IN_GROUP, Group
+from isoforest.checks.range import Range
 from isoforest.checks.whole_row import WholeRow
 from isoforest.columns.cells import Cells, Floats
 from isoforest.columns.names import words_of
@@ -53,10 +54,42 @@ class Part(NamedTuple):
     rows: Ints
     findings: Ints  # their places among the batch's
 
+    @property
+    def lasting_key(self) -> str:
+        """What the like of it is known by in another table."""
+        return self.key.removesuffix(f":{self.cause}") if self.check.is_dated else self.key
+
 
 def key_name(column: str) -> str:
     """Return what stands for a column in a problem's key, however next month's file spells it."""
     return words_of(column).replace(" ", "_") or column.replace(":", "")
+
+
+def with_series(model: "TableModel", cells: Cells, scores: Floats, found: Findings) -> Findings:
+    """Raise scores by how odd readings are. A series speaks for a cell with no plain fault."""
+    from isoforest.timeseries.judging import FLAGGED
+
+    timeline, speakers = model.series, model.speakers
+    assert timeline
+    judged, columns = cells.details["series"].judged, np.array(timeline.layout.columns)
+    surprise = judged.surprise.astype(np.float64)
+    np.maximum(scores, timeline.scores(surprise.max(0)), out=scores)
+    is_odd = surprise > FLAGGED
+    kept = np.ones(len(found.rows), bool)
+    for place, column in enumerate(columns.tolist() if len(kept) else ()):
+        ours = np.flatnonzero(found.columns == column)
+        for number in np.unique(found.checks[ours]).tolist():
+            same = ours[found.checks[ours] == number]
+            if isinstance(speakers[number], Fault):
+                is_odd[place, found.rows[same]] = False
+            elif type(speakers[number]) is Range and column in timeline.alone:
+                kept[same] = np.isnan(judged.expected[place, found.rows[same]])
+            else:
+                kept[same] = ~is_odd[place, found.rows[same]]
+    rows, places = np.divmod(np.flatnonzero(is_odd.T), len(columns))
+    strengths = surprise[places, rows] - FLAGGED + model.encoding.notable
+    first = len(speakers) - len(columns)
+    return found.only(kept).plus(Findings(rows, first + places, columns[places], strengths))
 
 
 @dataclass(slots=True)
@@ -79,9 +112,18 @@ class Scored:
         model, encoding = self.model, self.model.encoding
         wanted = self.is_outlier if wanted is None else wanted.copy()
         wanted[self.findings.rows] = False
-        if not len(rows := wanted.nonzero()[0]) or model.detector is None:
+        if not len(rows := wanted.nonzero()[0]):
             return self
         first, found = len(encoding.checks), []
+        if timeline := model.series:
+            surprise = self.cells.details["series"].judged.surprise[:, rows].astype(np.float64)
+            places, most = surprise.argmax(0), surprise.max(0)
+            its = (timeline.scores(most) >= self.scores[rows]) & (most > 0)
+            its |= model.detector is None
+            checks = len(model.speakers) - len(surprise) + places[its]
+            columns = np.array(timeline.layout.columns)[places[its]]
+            found.append(Findings(rows[its], checks, columns, most[its]))
+            rows = rows[~its]
         for k, group in enumerate(model.groups if self.groups is not None else ()):
             assert self.groups is not None
             if group.level is not None and (is_in := self.groups[rows] == k).any():
@@ -91,7 +133,7 @@ class Scored:
                     Findings(rows[is_in], place * same, group.column * same, same.astype(float))
                 )
                 rows = rows[~is_in]
-        if len(rows):
+        if len(rows) and model.detector is not None:
             features = encoding.rules.run(self.cells.values.take(rows, axis=1), 0, len(rows))[0]
             parts = model.detector.explain(features)
             which, named = strongest(parts, MOST_CAUSES, LEAST_PART)
@@ -116,21 +158,21 @@ class Scored:
         if not len(found.rows):
             return
         columns = model.encoding.columns
-        follows = (found.checks >= len(model.encoding.checks)) & (
-            np.diff(found.rows, prepend=-1) == 0
-        )
+        feature = found.checks - len(model.encoding.checks)
+        is_feature = (feature >= 0) & (feature < model.encoding.n_features)
+        follows = is_feature & (np.diff(found.rows, prepend=-1) == 0)
         lead = np.maximum.accumulate(np.where(follows, 0, np.arange(len(follows))))
         pairs = (found.checks * len(columns) + found.columns)[lead]
         order = np.argsort(pairs, kind="stable")
         for places in np.split(order, np.flatnonzero(np.diff(pairs[order])) + 1):
             check, column = model.speakers[found.checks[places[0]]], found.columns.item(places[0])
-            causes = check.causes(self.cells, np.unique(found.rows[places]))
+            causes = check.causes(self.cells, np.unique(theirs := found.rows[places]))
             for cause, rows in causes.items():
                 if len(rows):
                     key = ":".join(
                         filter(None, [check.name, key_name(columns[column].name), cause])
                     )
-                    own = places[np.isin(found.rows[places], rows)] if len(causes) > 1 else places
+                    own = places[theirs.searchsorted(rows)] if len(causes) > 1 else places
                     yield Part(key, check, column, cause, rows, own)
 
     def objections(self, rows: Ints) -> Iterable[list[Objection]]:

@@ -58,6 +58,6 @@ def _taught(
 ) -> tuple[Any, float]:
     if model.method == "forest":
         return learned_forest(model.detector, features, real, threshold)
-    if model.method == "auto":
+    if model.method == "auto" and model.detector:
         return model.detector.learned(features, real, threshold, scores)
     return model.detector, threshold  # The others heed only the very rows that were judged.

@@ -45,7 +45,7 @@ class Profile(NamedTuple):
         for part in scored.parts():
             # Both rows of a pair must be in a sample for a repeat to show there.
             thinning = total_rows / n_rows if part.check.needs_all_rows else 1
-            shares[part.key] += len(part.rows) / n_rows * thinning  # type: ignore[assignment]
+            shares[part.lasting_key] += len(part.rows) / n_rows * thinning  # type: ignore[assignment]
         return cls(n_rows, blanks, knots, common, dict(shares), moving)
 
     def to_state(self) -> dict[str, Any]:

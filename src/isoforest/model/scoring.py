@@ -10,11 +10,12 @@ from isoforest._threads import run_chunks
 from isoforest.checks.check import Ints
 from isoforest.columns.align import find_keys
 from isoforest.columns.cells import Cells, Floats
-from isoforest.model.findings import Findings, Scored
+from isoforest.model.findings import Findings, Scored, with_series
 
 if TYPE_CHECKING:
     from isoforest.io.source import Batch, Source
     from isoforest.model.table import TableModel
+    from isoforest.timeseries.timeline import Followed
 
 CHUNK_CELLS = 1 << 16  # a chunk's values and features stay in the processor's cache
 
@@ -23,12 +24,19 @@ class Scoring:
     """One pass over one table, whose batches come in order.
 
     Without `all_rows`, the rows are only some of the table's, and checks that need all are off.
+    Series are followed from batch to batch, unless `followed` has them for the whole table.
     """
 
     def __init__(
-        self, model: "TableModel", n_jobs: int | None = None, all_rows: bool = True
+        self,
+        model: "TableModel",
+        n_jobs: int | None = None,
+        all_rows: bool = True,
+        followed: "Followed | None" = None,
     ) -> None:
-        self.model, self.n_jobs = model, n_jobs
+        self.model, self.n_jobs, self.followed = model, n_jobs, followed
+        self._tracker = model.series.series.start() if model.series else None
+        self._n_rows = 0
         encoding = model.encoding
         self._alignment = encoding.alignment()
         self._runs = [
@@ -44,6 +52,10 @@ class Scoring:
     def over(self, source: "Source") -> Iterator[tuple["Batch", Scored]]:
         """Score each batch of a table."""
         start, completed = 0, getattr(source, "completed", None)
+        if (timeline := self.model.series) and not self.followed:
+            self.followed = timeline.follow(
+                timeline.layout.read(source, self.model.encoding.columns)
+            )
         for batch in source.batches():
             scored = self.score_batch(batch)
             if completed:  # No window that the log cuts short scores higher than it would whole.
@@ -54,16 +66,25 @@ class Scoring:
             start += len(batch.table)
             yield batch, scored
 
-    def score_batch(self, batch: "Batch") -> Scored:
+    def score_batch(self, batch: "Batch", is_whole: bool = False) -> Scored:
         """Score the next Arrow batch."""
         keys = find_keys(self.model.encoding.columns, batch.table.column_names)
-        return self.score([None if key is None else batch.table[key] for key in keys], batch.part)
+        raw = [None if key is None else batch.table[key] for key in keys]
+        return self.score(raw, batch.part, is_whole)
 
-    def score(self, raw: Sequence[Any], part: int = 0) -> Scored:
-        """Score the next batch: the cells of each of the model's columns, or None if absent."""
+    def score(self, raw: Sequence[Any], part: int = 0, is_whole: bool = False) -> Scored:
+        """Score the next batch, or the only one: each column's cells, or None if it is absent."""
         cells = self._alignment.read(raw, part, self.n_jobs)
         for line, run in self._runs:
             cells.values[line] = run(cells)
+        start, self._n_rows = self._n_rows, self._n_rows + len(cells)
+        if self.followed:
+            if self._n_rows > len(self.followed.time):
+                raise ValueError("the table has changed while it was read")
+            cells.details["series"] = self.followed[..., start : self._n_rows]
+        elif timeline := self.model.series:
+            tracker = None if is_whole else self._tracker
+            cells.details["series"] = timeline.follow(timeline.layout.inputs(cells), tracker)
         return judge(self.model, cells, self.n_jobs)
 
 
@@ -93,6 +114,8 @@ def judge(model: "TableModel", cells: Cells, n_jobs: int | None = None) -> Score
     if groups is not None:
         kept = _settle_groups(model, values, scores, groups, rows, checks, kept)
     findings = Findings(*encoding.blame.settle(rows[kept], checks[kept], strengths[kept]))
+    if model.series:
+        findings = with_series(model, cells, scores, findings)
     add_penalties(scores, findings.rows, findings.scores, encoding.notable, model.penalty_weight)
     scored = Scored(model, cells, scores, findings, groups)
     return model.verdicts.apply(scored) if model.verdicts else scored

@@ -28,6 +28,7 @@ from isoforest.timeseries.plan import Plan
 if TYPE_CHECKING:
     from isoforest.io.source import Source
     from isoforest.model.comparing import Comparison
+    from isoforest.timeseries.timeline import Timeline
 
 # The methods whose detector is plain data, and its class in the module of the same name.
 SAVABLE = {"auto": "AutoModel", "forest": "Forest"}
@@ -61,7 +62,7 @@ class TableModel:
 
     method: str
     encoding: Encoding
-    detector: Any  # has score, score_one and explain, which take the encoding's features
+    detector: Any  # None, or has score, score_one and explain, of the encoding's features
     penalty_weight: float  # a row's score is the detector's, plus this times its worst finding's
     threshold: float
     readings: tuple[Reading, ...] = ()
@@ -72,6 +73,7 @@ class TableModel:
     fitted: Calibration | None = None  # of all the fitted rows
     profile: Profile | None = None
     verdicts: Verdicts | None = None
+    series: "Timeline | None" = None
 
     @property
     def columns(self) -> list[str]:
@@ -92,8 +94,15 @@ class TableModel:
 
     @property
     def notes(self) -> tuple[str, ...]:
-        """`left_out` and `doubts`, as lines to show."""
-        return *(f"left out {name!r}: {why}" for name, why in self.left_out.items()), *self.doubts
+        """`left_out` and `remarks`, as lines to show."""
+        return *(f"left out {name!r}: {why}" for name, why in self.left_out.items()), *self.remarks
+
+    @property
+    def remarks(self) -> tuple[str, ...]:
+        """What series it found, if any, and `doubts`."""
+        return (
+            (self.series.note(self.encoding.columns), *self.doubts) if self.series else self.doubts
+        )
 
     def score(self, table: Any, n_jobs: int | None = None) -> Floats:
         """Return each row's anomaly score. A model of windows also takes a log, and cuts it."""
@@ -156,7 +165,7 @@ class TableModel:
     def score_one(self, row: Any) -> float:
         """Return the anomaly score of a dict of column values, to the bit as `score` gives it."""
         row = row if type(row) is dict else as_record(self, row)
-        if (values := self.encoding.read_one(row)) is None or self.verdicts:
+        if (values := self.encoding.read_one(row)) is None or self.verdicts or self.series:
             return self._scored_one(row, values).scores.item()
         features, penalty = self.encoding.rules.run_one(values)
         if self.groups and any(group.holds(values) for group in self.groups):
@@ -190,7 +199,7 @@ class TableModel:
         scoring = Scoring(self, n_jobs, all_rows)
         is_log = self.windows is not None and self.windows.is_log(table)
         if not is_log and (raw := as_columns(self, table)) is not None:
-            yield scoring.score(raw)
+            yield scoring.score(raw, is_whole=all_rows)
             return
         from isoforest.io.source import open_table
 
@@ -198,7 +207,7 @@ class TableModel:
             yield scored
 
     def _scored_one(self, row: Mapping[Any, Any], values: Floats | None) -> Scored:
-        if values is None:
+        if values is None or self.series:
             return Scoring(self, all_rows=False).score(of_records(self, [row]))
         raw = [None if key is None else (row[key],) for key in self.encoding.keys_of(row)]
         return judge(self, Cells(self.encoding.columns, values[:, np.newaxis], raw))
@@ -221,9 +230,19 @@ class TableModel:
 
     @cached_property
     def speakers(self) -> list[Check]:
-        """All that a finding can come from: each check, the detector by feature, and each group."""
+        """All that a finding can come from: each check, feature, group and series."""
         features = [WholeRow(column=it.column, feature=it) for it in self.encoding.features]
-        return [*self.encoding.checks, *features, *self.groups]
+        return [*self.encoding.checks, *features, *self.groups, *self.courses]
+
+    @cached_property
+    def courses(self) -> list[Any]:
+        """What speaks for each column's series."""
+        if not (timeline := self.series):
+            return []
+        from isoforest.timeseries.check import Course
+
+        places = enumerate(timeline.layout.columns)
+        return [Course(column=column, place=place, timeline=timeline) for place, column in places]
 
     @cached_property
     def feature_columns(self) -> Ints:
@@ -234,7 +253,8 @@ class TableModel:
         if not self.is_savable:
             able = " or ".join(map(repr, SAVABLE))
             raise ValueError(f"a model of the method {self.method!r} cannot be saved: use {able}")
-        parts = {name: getattr(self, name) for name in ("encoding", "detector", *_OPTIONAL_PARTS)}
+        names = "encoding", "detector", "series", *_OPTIONAL_PARTS
+        parts = {name: getattr(self, name) for name in names}
         return {name: None if it is None else it.to_state() for name, it in parts.items()} | {
             "method": self.method,
             "penalty_weight": self.penalty_weight,
@@ -251,21 +271,28 @@ class TableModel:
             name = SAVABLE[state["method"]]
             detector_type = getattr(import_module(f"isoforest.model.{state['method']}"), name)
             encoding = Encoding.from_state(state["encoding"])
+            series = None
+            if state["series"] is not None:  # whose module a service need not load otherwise
+                from isoforest.timeseries.timeline import Timeline
+
+                series = Timeline.from_state(state["series"])
+            has_detector = series is None or encoding.n_features
             model = cls(
                 state["method"],
                 encoding,
-                detector_type.from_state(state["detector"]),
+                detector_type.from_state(state["detector"]) if has_detector else None,
                 float(state["penalty_weight"]),
                 float(state["threshold"]),
                 tuple(Reading(*map(str, reading)) for reading in state["readings"]),
                 tuple(map(str, state["doubts"])),
                 tuple(Group.from_state(each, len(encoding.columns)) for each in state["groups"]),
+                series=series,
                 **{
                     name: None if state[name] is None else part.from_state(state[name])
                     for name, part in _OPTIONAL_PARTS.items()
                 },
             )
-            if model.detector.n_features != encoding.n_features:
+            if has_detector and model.detector.n_features != encoding.n_features:
                 raise ValueError("the table model's checks and detector differ in width")
             if model.profile and len(model.profile.blanks) != len(encoding.columns):
                 raise ValueError("the table model's profile does not match its columns")

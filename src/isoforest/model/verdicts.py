@@ -59,7 +59,7 @@ class Verdicts(NamedTuple):
         (identity,) = row_hashes(cells)
         if identity in self.real or identity in self.fine:
             return [f"you judged it {'real' if identity in self.real else 'fine'}"]
-        if not (model.is_savable and len(self.real) + len(self.fine)):
+        if not (model.is_savable and model.detector and len(self.real) + len(self.fine)):
             return []
         assert model.ordinary
         features = model.encoding.features_of(cells.values)

@@ -46,14 +46,10 @@ def series(result: Any, *, limit: int = 6, figure: Figure | None = None) -> Figu
     """
     if limit < 1:
         raise ValueError(f"limit must be at least 1, not {limit}")
-    found = result.series()
-    if not found:
+    if not (shown := result.series(limit)):
         raise ValueError("this result has no series to draw")
-    shown = found[:limit]
     if figure is None:
         figure = new_figure((SERIES_SIZE[0], SERIES_SIZE[1] * len(shown)))
-    if len(shown) < len(found):
-        figure.suptitle(f"The oddest {len(shown)} of {len(found):,}", color=MUTED, fontsize=10)
     for place, each in enumerate(shown, 1):
         ax = figure.add_subplot(len(shown), 1, place)
         draw_series(ax, each.time, each.values, each.low, each.high, each.flagged, each.title)

@@ -1,4 +1,4 @@
-"""What a report shows, as plain data whose size does not grow with the table's."""
+"""What a report shows, as plain data. Only a series among it grows with the table."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from isoforest.model.comparing import Change
+from isoforest.timeseries.judging import JudgedSeries
 
 
 @dataclass(frozen=True)
@@ -69,6 +70,7 @@ class Report:
     verdicts_file: tuple[str, Sequence[str]] | None = None  # its name, and the lines that it has
     changes: Sequence[Change] | None = None  # since the fit, if the table is a new one
     evaluation: Any = None  # of the scores, if the table has known answers
+    series: Sequence[JudgedSeries] = ()  # the oddest
     groups: Sequence[Group] = ()
     left_out: Mapping[str, str] = field(default_factory=dict)  # why each column was not scored
     notes: Sequence[str] = ()

@@ -31,6 +31,7 @@ def render_page(report: Report) -> str:
         histogram=pictures.draw_scores(report),
         distributions=pictures.draw_columns(report, rows),
         changes=pictures.draw_changes(report),
+        series=pictures.draw_all_series(report),
         curve=pictures.draw_evaluation(report),
         script=script,
         script_hash=b64encode(hashlib.sha256(script.encode()).digest()).decode(),
@@ -45,18 +46,19 @@ def write_page(report: Report, path: str | os.PathLike[str]) -> None:
 
 
 def render_notebook(report: Report) -> str:
-    """Return the summary, the first problems and the map as HTML with no script."""
+    """Return the summary, the first problems and a picture as HTML with no script."""
     with needs("plot"):
         from isoforest.report import pictures
 
     # A notebook's reader looks rows up by position, which counts from 0.
     sample, top = (replace(rows, numbers=rows.numbers - 1) for rows in (report.sample, report.top))
     report = replace(report, sample=sample, top=top)
+    series = pictures.draw_all_series(replace(report, series=report.series[:1]))
     return _render(
         "notebook.html",
         report=report,
         problems=report.problems[:NOTEBOOK_PROBLEMS],
-        map=pictures.draw_overview(report, pictures.gather(report)),
+        picture=series[0] if series else pictures.draw_overview(report, pictures.gather(report)),
     )
 
 

@@ -23,6 +23,7 @@ from isoforest.plots._distributions import (
     score_histogram,
 )
 from isoforest.plots._map import MAP_SIZE, UNKNOWN, draw_map, lay_out
+from isoforest.plots._series import SERIES_SIZE, draw_series
 from isoforest.report.content import Report, Rows
 
 SETTINGS = {
@@ -114,6 +115,15 @@ def draw_changes(report: Report) -> list[Picture | None]:
             with _drawing(change.description, (4.2, 2.6)) as (ax, picture):
                 draw_change(ax, change.bars)
         pictures.append(picture if change.bars else None)
+    return pictures
+
+
+def draw_all_series(report: Report) -> list[Picture]:
+    pictures = []
+    for it in report.series:
+        with _drawing(it.title, SERIES_SIZE) as (ax, picture):
+            draw_series(ax, it.time, it.values, it.low, it.high, it.flagged, it.title)
+        pictures.append(picture)
     return pictures
 
 

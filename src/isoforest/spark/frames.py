@@ -8,18 +8,20 @@ import numpy as np
 import pyarrow as pa
 
 from isoforest._extras import needs
+from isoforest.checks.rules import NONE
 from isoforest.columns.align import find_keys
 from isoforest.columns.buffers import from_numpy
-from isoforest.detection.fitting import fit_drawn
+from isoforest.detection.fitting import fit_drawn, fit_source
 from isoforest.detection.options import Options
 from isoforest.detection.outputs import result_arrays
 from isoforest.detection.reading import RESULT_COLUMNS
 from isoforest.io.sampling import Drawn, sample_size
 from isoforest.io.schemas import tamed
-from isoforest.io.source import Batch
+from isoforest.io.source import Batch, open_table
 from isoforest.model.scoring import Scoring
 from isoforest.model.table import TableModel
 from isoforest.model.wrapping import as_table_model
+from isoforest.timeseries.timeline import MOST_CELLS
 
 with needs("spark"):
     from pyspark.sql import Column, DataFrame
@@ -45,7 +47,8 @@ def fit(
         The same seed, rows and partitions give the same model.
     **options
         `method`, `contamination`, `label`, `kinds`, `by`, `day_first` and `decimal`, as in
-        `isoforest.detect`.
+        `isoforest.detect`. Series are fitted only if `time` or `entity` asks for them, and then
+        the driver collects every row.
 
     Returns
     -------
@@ -59,6 +62,8 @@ def fit(
             "a log is not cut into windows on Spark: write it to Parquet for isoforest.detect"
         )
     wanted = df.withColumns(dict.fromkeys(fitting.ignore, F.lit(0))) if fitting.ignore else df
+    if fitting.time or fitting.entity:
+        return fit_source(open_table(draw(wanted, 0, seed).rows), fitting)[1].model
     return fit_drawn(draw(wanted, len(df.columns), seed), fitting).model
 
 
@@ -67,7 +72,8 @@ def score(model: Any, df: DataFrame, *, reasons: bool = True) -> DataFrame:
 
     Like any transformation it is lazy, and it neither shuffles nor collects rows. The scores are
     those of the same model on one machine, to the bit, except that repeats of a row or a key are
-    not sought.
+    not sought. Only a model of series shuffles rows, to bring each entity's together; it cannot
+    tell that one has fallen silent for good while others go on.
 
     Parameters
     ----------
@@ -92,11 +98,13 @@ def score(model: Any, df: DataFrame, *, reasons: bool = True) -> DataFrame:
 
 
 def draw(df: DataFrame, n_columns: int, seed: int) -> Drawn:
-    """Collect a uniform sample of the rows, of the size that suits so many columns."""
+    """Collect a uniform sample of the rows, of the size that suits so many columns, or for 0 all."""
     if df.isStreaming:
         raise ValueError("a stream has no end to sample: fit on a table, then score the stream")
     total = df.count()
-    share = min(sample_size(n_columns) / max(total, 1), 1.0)
+    if not n_columns and total * len(df.columns) > MOST_CELLS:
+        raise ValueError(f"series are fitted on the driver, to at most {MOST_CELLS:,} cells")
+    share = min(sample_size(n_columns) / max(total, 1), 1.0) if n_columns else 1.0
     packed = _map_in_arrow(df.sample(fraction=share, seed=seed), _packed, "stream binary").collect()
     tables = [pa.ipc.open_stream(row.stream).read_all() for row in packed]
     if not tables:
@@ -133,20 +141,23 @@ def with_results(
             return [*result_arrays(scored.explained()).values()]
         return [from_numpy(scored.scores), from_numpy(scored.is_outlier)]
 
+    if model.series:
+        df = _by_entity(df, model)
+
     def score_structs(batches: Iterator[pa.Array]) -> Iterator[pa.Array]:
         scoring = Scoring(model, all_rows=False)
         for rows in batches:
             yield pa.StructArray.from_arrays(results(scoring, rows.flatten()), names)
 
     # From Spark 4.1 only the model's columns cross to Python, and filters still run first.
-    if arrow_udf := getattr(F, "arrow_udf", None):
+    if (arrow_udf := getattr(F, "arrow_udf", None)) and not model.series:
         found = arrow_udf(score_structs, StructType(fields))(F.struct(*map(column, read)))
         return df.withColumns({name: found[name] for name in names})
     places, schema = [*map(df.columns.index, read)], StructType([*df.schema, *fields])
 
     def score_rows(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         scoring = Scoring(model, all_rows=False)
-        for rows in batches:
+        for rows in _joined(batches) if model.series else batches:
             added = results(scoring, [*map(rows.column, places)])
             yield pa.record_batch([*rows.columns, *added], schema.names)
 
@@ -182,6 +193,21 @@ def free_names(names: Sequence[str], df: DataFrame) -> list[str]:
 def _map_in_arrow(df: DataFrame, function: Any, schema: StructType | str) -> DataFrame:
     """Number the columns first, since `mapInArrow` takes a dot or a backtick for syntax."""
     return df.toDF(*(f"c{k}" for k in range(len(df.columns)))).mapInArrow(function, schema)
+
+
+def _by_entity(df: DataFrame, model: TableModel) -> DataFrame:
+    """Return a frame with all the rows of each series in one partition."""
+    assert model.series
+    entity = model.series.layout.entity
+    name = None if entity == NONE else find_keys(model.encoding.columns, df.columns)[entity]
+    if name is None:
+        return df.repartition(1)
+    return df.repartition(F.regexp_replace(F.lower(column(name).cast("string")), r"\s|\.0?", ""))
+
+
+def _joined(batches: Iterable[pa.RecordBatch]) -> list[pa.RecordBatch]:
+    every = list(batches)
+    return pa.Table.from_batches(every).combine_chunks().to_batches() if every else []
 
 
 def _packed(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:

@@ -81,6 +81,11 @@ def describe_event(event: Any) -> str:
     return f"{_what(event)} {'at' if ' ' in start else 'in' if len(start) < 10 else 'on'} {start}"
 
 
+def name_event(event: Any) -> str:
+    """Such as "spike 2024-03-02 10:00"."""
+    return f"{Kind(event['kind']).name.lower()} {_instant(event['start'], event['step'])}"
+
+
 def _what(event: Any) -> str:
     kind = event["kind"]
     value, expected, low, high = (float(event[k]) for k in ("value", "expected", "low", "high"))

@@ -44,7 +44,7 @@ def table_from_version_1(state: dict[str, Any]) -> dict[str, Any]:
         "readings": readings,
         "groups": state["floods"],
         "windows": state.get("windows"),
-        **dict.fromkeys(("ordinary", "fitted", "profile", "verdicts")),
+        **dict.fromkeys(("ordinary", "fitted", "profile", "verdicts", "series")),
     }
 
 
