@@ -188,7 +188,8 @@ class Scan:
             row = int(self.followed.judged.surprise.max(0).argmax())
             place = self.followed.judged.surprise[:, row].argmax()
             wanted = [(row, (list(courses)[place],))]
-        entity, found = self.followed.entity, {}
+        entity = self.followed.entity
+        found: dict[tuple[str, float], int] = {}
         for row, names in wanted:
             for name in filter(courses.__contains__, names):
                 found.setdefault((name, 0 if entity is None else entity[row]), row)

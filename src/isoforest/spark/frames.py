@@ -98,7 +98,7 @@ def score(model: Any, df: DataFrame, *, reasons: bool = True) -> DataFrame:
 
 
 def draw(df: DataFrame, n_columns: int, seed: int) -> Drawn:
-    """Collect a uniform sample of the rows, of the size that suits so many columns, or for 0 all."""
+    """Collect a uniform sample of the size that suits so many columns, or with 0 every row."""
     if df.isStreaming:
         raise ValueError("a stream has no end to sample: fit on a table, then score the stream")
     total = df.count()

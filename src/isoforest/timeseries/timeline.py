@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from isoforest._native._text import Memo, fingerprint
-from isoforest.checks.check import Ints
 from isoforest.checks.rules import NONE, Excuse
 from isoforest.columns.align import Alignment, find_keys
 from isoforest.columns.cells import Cells, Floats, read_column
@@ -63,12 +62,12 @@ class Layout:
             pieces.append(self.inputs(cells, lines))
         if not pieces:
             raise ValueError(f"{source.name} has no rows")
-        entity, time, values = zip(*pieces, strict=True)
-        known: Any = None if self.entity == NONE else np.concatenate(entity)
+        entities, times, blocks = zip(*pieces, strict=True)
+        values = np.concatenate(blocks, axis=1)
         if completed := getattr(source, "completed", None):  # windows that a log cuts short
-            (values := np.concatenate(values, axis=1))[:, completed.rows] = nan
-            return known, np.concatenate(time), values
-        return known, np.concatenate(time), np.concatenate(values, axis=1)
+            values[:, completed.rows] = nan
+        entity = None if self.entity == NONE else np.concatenate(entities)
+        return entity, np.concatenate(times), values
 
     @cached_property
     def _entities(self) -> Memo:
@@ -88,7 +87,7 @@ class Followed:
     values: Floats
     judged: Judged
 
-    def __getitem__(self, index: tuple[Any, Ints | slice]) -> "Followed":
+    def __getitem__(self, index: Any) -> "Followed":
         """Return some of the rows, as `[..., rows]` does of an array."""
         entity = None if self.entity is None else self.entity[index]
         judged = Judged._make([*(it[index] for it in self.judged[:-1]), self.judged.events])
