@@ -62,7 +62,7 @@ def test_the_order_of_rows_and_the_size_of_batches_change_no_score(tmp_path, mon
     result = isoforest.detect(table)
     shuffled = table.sample(frac=1, random_state=0)
     shuffled.to_parquet(tmp_path / "t.parquet")
-    monkeypatch.setattr("isoforest.io.parquet.batch_rows", lambda _: 300, raising=False)
+    monkeypatch.setattr("isoforest.io.frames.batch_rows", lambda _: 300)
     for rows in shuffled, tmp_path / "t.parquet", shuffled.to_dict("records"):
         np.testing.assert_array_equal(result.model.score(rows), result.scores[shuffled.index])
 
@@ -223,3 +223,14 @@ def test_a_window_that_is_busy_for_its_hour(rng):
     result = isoforest.detect(log, time="at", every="1h")
     assert result.scores.argmax() == 240
     assert "events 120 (expected" in result.top(1)["reason"].item()
+
+
+def test_the_dry_weeks_between_two_storms_are_no_event():
+    rng = np.random.default_rng(14)
+    rain = np.zeros(9000)
+    for start in rng.choice(8950, 90):
+        length = rng.integers(1, 16)
+        rain[start : start + length] = rng.exponential(0.03) * rng.lognormal(0, 0.5, length)
+    at = pd.date_range("2023-01-01", periods=len(rain), freq="h")
+    flags = isoforest.detect(pd.DataFrame({"at": at, "rain": rain.round(2)})).is_outlier
+    assert flags.mean() < 0.025

@@ -1,12 +1,13 @@
 """Gathers the findings that share a cause into problems."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from math import log, log10
 
 import numpy as np
 
-from isoforest.checks.check import Ints
+from isoforest.checks.check import Check, Ints
 from isoforest.checks.group import Group
 from isoforest.checks.range import Range
 from isoforest.checks.whole_row import WholeRow
@@ -19,6 +20,7 @@ from isoforest.timeseries.check import Course
 FIRST_ROWS = 200  # of a problem, which are kept where all cannot be
 EXAMPLES = 20  # rows of a problem that a report shows
 MOST_VALUES = 200  # of a problem, that one verdict on it names
+FIRST_EVENTS = 3  # of a column, that come before milder problems of others
 SAME_ROWS = 0.8  # the overlap at which two problems are one
 CHANCE = 0.05  # that a table with nothing wrong has a row as strange as one that is worth a look
 
@@ -152,7 +154,12 @@ class Tally:
                 homes.setdefault(row, []).append(len(merged))
             merged.append([count])
             firsts.append(ours)
-        return [self._problem(*each) for each in merged]
+        seen: Counter[Check] = Counter()
+        later = []  # One series' many events must not hide what else is wrong.
+        for first, *_ in merged:
+            seen[first.part.check] += 1
+            later.append(seen[first.part.check] > FIRST_EVENTS)
+        return [self._problem(*merged[k]) for k in np.argsort(later, kind="stable")]
 
     def _is_stray(self, count: _Count) -> bool:
         """Tell whether an event is one that chance would give to one of so many series."""

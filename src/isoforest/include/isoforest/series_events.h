@@ -104,9 +104,13 @@ static int64_t isf_gather(const isf_series *s, isf_job *job, int64_t first, int6
         const int64_t visit = (int64_t)longest;
         const int64_t back = from - visit - 1 > *done ? from - visit - 1 : *done;
         const int64_t ahead = from + visit + 1 < job->n ? from + visit + 1 : job->n;
-        if (head->kind == ISF_STEP) from = isf_extent(s, job, from, back, head->home, size, &ended);
+        /* A stretch at the usual level lies between two visits, and is none itself. */
+        const double away = head->home - c->centre;
+        const int is_visit = c->gain > 0.25 || fabs(away + size) > fabs(away) / 2;
+        if (head->kind == ISF_STEP && is_visit)
+            from = isf_extent(s, job, from, back, head->home, size, &ended);
         const int64_t reached = isf_extent(s, job, head->at, ahead, head->home, size, &ended);
-        if (ended) {
+        if (ended && is_visit) {
             to = reached > to ? reached : to;
             while (next < job->marks.count && marks[next].at <= to) next++;
             /* A level that had begun to follow the step takes the way back for another. */
