@@ -165,6 +165,23 @@ def test_a_small_frame_gives_what_detect_gives(model, orders, table):
     assert "unit.price" in found["reason"][PLANTED].as_py()
 
 
+def test_series_are_fitted_on_request_and_scored_by_entity(frame):
+    from tests.detection.test_series import sensors
+
+    def as_frame(readings):
+        shuffled = readings.rename_axis("id").reset_index().sample(frac=1, random_state=0)
+        return frame(shuffled.assign(at=shuffled["at"].astype(str))).repartition(3)
+
+    assert not isoforest.spark.fit(as_frame(sensors())).series
+    model = isoforest.spark.fit(as_frame(sensors()), time="at", ignore="id")
+    later = sensors(10, start="2024-03-31", seed=1)
+    later.loc[later.index[402:600:4], "heat"] += 4
+    found = collected(isoforest.spark.score(model, as_frame(later)))
+    assert_array_equal(found["anomaly_score"], model.score(later))
+    assert found["reason"].to_pylist() == model.reasons(later)
+    assert "expected" in found["reason"][402].as_py()
+
+
 def test_every_reason_is_the_models_own_and_tells_times_in_utc(model, frame, table):
     placed = table["placed"].to_pylist()
     placed[7] = datetime(2031, 3, 1, 2, 30, tzinfo=UTC)

@@ -143,7 +143,8 @@ def test_text_cannot_command_the_terminal_or_the_page(run, folder, sales):
         ("sales.csv --time at --every often", 1, "often"),
         ("sales.csv --method magic", 2, "choose from auto"),
         ("sales.csv --contamination 5", 2, "0.01 or 1%"),
-        ("sales.csv --entity shop", 2, "need --time"),
+        ("sales.csv --every 1d", 2, "needs --time"),
+        ("sales.csv --entity shop --no-series", 2, "rows alone"),
         ("sales.csv --keep normal", 2, "--output"),
     ],
 )

@@ -92,8 +92,8 @@ def test_a_saved_model_scores_tomorrow_as_a_file_and_as_a_stream(tmp_path, monke
     assert scorer.reason_one(tomorrow.loc[row].to_dict()).startswith("heat 25 (expected")
 
     lines = tomorrow.to_json(orient="records", lines=True, date_format="iso").splitlines(True)
-    arriving = io.BytesIO()
-    arriving.read1 = lambda _, blocks=iter(lines): next(blocks, "").encode()
+    arriving, blocks = io.BytesIO(), iter(lines)
+    arriving.read1 = lambda _: next(blocks, "").encode()
     monkeypatch.setattr("sys.stdin", io.TextIOWrapper(arriving))
     writing = jobs.Writing(None, tmp_path / "out.jsonl", "all", None, None)
     jobs.score(tmp_path / "m.isf", "-", {}, {}, writing)
@@ -126,7 +126,9 @@ def test_a_stand_in_is_said_once_and_disturbs_nothing():
 
 def test_a_holiday_explains_a_dip():
     rng, day = np.random.default_rng(0), pd.date_range("2021-01-01", periods=1200)
-    table = pd.DataFrame({"day": day, "holiday": np.isin(np.arange(1200), range(300, 1200, 61)) * 1})
+    table = pd.DataFrame(
+        {"day": day, "holiday": np.isin(np.arange(1200), range(300, 1200, 61)) * 1}
+    )
     takings = 1000 + np.arange(1200) + 200 * (day.day_of_week > 4) + rng.normal(0, 20, 1200)
     table["takings"] = (takings - 400 * table["holiday"]).round()
     table.loc[700, "takings"] -= 400

@@ -136,7 +136,7 @@ def _candidates(sample: Sample) -> list[int]:
     found = sample.of("category")
     for k in sample.of("id", "text", "number"):
         values = sample.values[k]
-        if sample.columns[k].kind == "number" and (values[sample.search] % 1 > 0).any():
+        if sample.columns[k].kind == "number" and (sample.sound[k, sample.search] % 1 > 0).any():
             continue
         if len(np.unique(values)) <= 0.9 * len(values):
             found.append(k)

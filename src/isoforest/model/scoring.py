@@ -62,7 +62,9 @@ class Scoring:
                 rows = completed.rows - start
                 here = np.flatnonzero((rows >= 0) & (rows < len(batch.table)))
                 whole = batch._replace(table=completed.table.take(here))
-                _take_lower(scored, rows[here], Scoring(self.model, None, False).score_batch(whole))
+                followed = self.followed and self.followed[..., completed.rows[here]]
+                again = Scoring(self.model, None, False, followed)
+                _take_lower(scored, rows[here], again.score_batch(whole))
             start += len(batch.table)
             yield batch, scored
 
