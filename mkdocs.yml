@@ -6,11 +6,14 @@ validation:
 
 nav:
   - Getting started: index.md
-  - Finding outliers:
+  - Checking data:
       - Tables: tables.md
+      - Series: series.md
+      - A daily file: daily.md
+      - Logs: windows.md
+      - Verdicts: verdicts.md
       - Command line: command-line.md
       - Files: files.md
-      - Behaviour over time: windows.md
       - Plots and the report: plots.md
   - Detectors:
       - Choosing a detector: detectors.md

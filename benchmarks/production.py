@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from itertools import compress
 from pathlib import Path
 
 import coniferest.isoforest
@@ -134,8 +135,10 @@ def main(folder: Path) -> None:
     print_table(["one array row", "p50", "p99", "p50 over the first"], latency_rows(calls))
 
     pipeline = their_pipeline(table)
+    outliers = [*compress(records, tabular.is_outlier(records))]
     calls = {
         "Scorer": (tabular.score_one, records),
+        "its reason, for an outlier": (tabular.reason_one, outliers),
         "scikit-learn pipeline": (lambda row: pipeline.score_samples(pd.DataFrame([row])), records),
     }
     print_table(["one dict of 15 columns", "p50", "p99", "p50 over the first"], latency_rows(calls))

@@ -42,6 +42,17 @@ def orders(n_rows=300, seed=0):
     return pd.DataFrame(columns | {"gift": rng.random(n_rows) < 0.3})
 
 
+def price_list():
+    """Series with the columns of `orders`."""
+    days, rng = np.arange(200).repeat(3), np.random.default_rng(0)
+    price = np.tile([4, 9, 40], 200) + (days % 7 > 4) + rng.normal(0, 0.1, 600).round(2)
+    price[::70] = -999
+    placed = (np.datetime64("2024-01-01") + days).astype(str)
+    return pd.DataFrame(
+        {"product": ["tea", "mug", "Kettle"] * 200, "price": price, "placed": placed}
+    )
+
+
 def _forest(**parameters):
     return IsolationForest(
         **{"n_estimators": 12, "max_samples": 32, "random_state": 0} | parameters
@@ -71,6 +82,7 @@ _OTHERS = {
     "stream": lambda X: StreamingDetector(n_estimators=7, window_size=48, random_state=0).fit(X),
     "table auto": lambda X: isoforest.detect(orders()).model,
     "table forest": lambda X: isoforest.detect(orders(), method="forest").model,
+    "table series": lambda X: isoforest.detect(price_list()).model,
 }
 FORESTS = list(_FORESTS)
 ESTIMATORS = [*FORESTS, "auto", "auto named", "auto learned", "stream"]

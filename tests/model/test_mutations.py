@@ -17,7 +17,7 @@ pytestmark = [pytest.mark.native, pytest.mark.filterwarnings("ignore")]
 
 ROUNDS = int(os.environ.get("ISOFOREST_MUTATIONS", 80))  # for each model and kind of damage
 MODELS = ["named", "learned", "oblique", "converted", "generator", "auto", "stream"]
-MODELS += ["table auto", "table forest"]
+MODELS += ["table auto", "table forest", "table series"]
 VALUES = [None, True, -1, 0, 1, 2, 5, 2**31 - 1, 2**31, 2**64, -(2**63), 0.5, 1e308, np.nan, np.inf]
 VALUES += ["", "price", "category", "number", "time of day", [], [0], [[]], ["a"], {}, {"a": 1}]
 ROWS, TABLE = probe_rows()[::3], orders(20, seed=1)

@@ -54,6 +54,9 @@ class Spelling(Fault):
                 yield cls(column=k, meant=meant.astype(np.float64), common=tuple(sure))
 
     def reader(self, columns: Sequence[Column]) -> Reader:
+        codes = np.append(self.meant, self.common)
+        if self.meant.ndim != 1 or not ((codes >= NONE) & (codes < len(self.meant))).all():
+            raise ValueError("a check of spelling does not match its column")
         return Memo(lambda cell: float(self._meant(columns[self.column], cell) != NONE))
 
     def describe(self, cells: Cells, row: int, column: int) -> tuple[str, str]:
