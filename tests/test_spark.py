@@ -386,7 +386,9 @@ def test_a_stages_mistakes_are_named(points, frame):
 def test_the_manual_runs(spark, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     page = (Path(__file__).parents[1] / "docs" / "clusters.md").read_text(encoding="utf-8")
+    page = page.replace('"pipeline"', repr(str(tmp_path / "pipeline")))  # The JVM has not moved.
     namespace = {"spark": spark}
     for block in page.split("```py\n")[1:]:
         exec(block.split("```")[0], namespace)
     assert namespace["strangest"].id == 777
+    assert namespace["flagged"].where("id = 777").count() == 1
