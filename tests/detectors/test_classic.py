@@ -29,7 +29,6 @@ COVARIANCE = [MultivariateGaussian(), Mahalanobis(), Mahalanobis(robust=True), P
 NEIGHBORS = [LocalOutliers(), DBSCANOutliers()]
 SCALE_FREE = [ThreeSigma(), IndependentGaussian(), *COVARIANCE, *NEIGHBORS]
 NUMERIC = [*SCALE_FREE, ChiSquare()]
-EXEMPT = {"check_outlier_contamination": "it forbids a contamination of 0, which we allow"}
 
 
 def each(detectors):
@@ -40,12 +39,12 @@ def each(detectors):
 def test_estimator_checks(detector):
     # The checks want outliers found in clean blobs, where a default cut rightly finds none.
     detector = clone(detector).set_params(contamination=0.1)
-    check_estimator(detector, expected_failed_checks=EXEMPT, on_skip=None)
+    check_estimator(detector, on_skip=None)
 
 
 def test_estimator_checks_of_missing_important():
     reason = "it wants outliers in data that has no missing value, and gives no target"
-    exempt = EXEMPT | dict.fromkeys(["check_outliers_train", "check_outliers_fit_predict"], reason)
+    exempt = dict.fromkeys(["check_outliers_train", "check_outliers_fit_predict"], reason)
     check_estimator(MissingImportant(), expected_failed_checks=exempt, on_skip=None)
 
 

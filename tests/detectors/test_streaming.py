@@ -39,12 +39,9 @@ def assert_alike(first, second, X):
 
 
 def test_estimator_checks():
-    exempt = {
-        "check_outlier_contamination": "it forbids a contamination of 0, which we allow",
-    }
     # A window that the checks' 300 rows just fill, so that all of them are learned.
     detector = StreamingDetector(n_estimators=20, window_size=300)
-    check_estimator(detector, expected_failed_checks=exempt, on_skip=None)
+    check_estimator(detector, on_skip=None)
 
 
 @settings(max_examples=25)

@@ -21,8 +21,7 @@ def small(**options):
 
 
 @parametrize_with_checks(
-    [ProximityOutliers(IsolationForest(n_estimators=20), random_state=0)],
-    expected_failed_checks=lambda _: {"check_outlier_contamination": "we allow a share of 0"},
+    [ProximityOutliers(IsolationForest(n_estimators=20), random_state=0)]
 )
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
