@@ -85,7 +85,7 @@ def test_flink_gives_the_same_windows_and_scores(rng, tmp_path):
     assert {address.removeprefix("::ffff:") for address in addresses} - {"::1"} == {"127.0.0.1"}
     found = pd.DataFrame(map(json.loads, lines_in(tmp_path / "out" / "windows")))
     found = found.sort_values(["window", "user"], ignore_index=True)
-    expected = windows(log)
+    expected = windows(log).query("events > 0")  # the job makes no rows for empty windows
     assert_array_equal(found["user"], expected["user"])
     assert_array_equal(pd.to_datetime(found["window"]), expected["window"])
     for name in expected.columns[2:]:
