@@ -5,7 +5,7 @@ import subprocess
 import tempfile
 import traceback
 from contextlib import closing
-from datetime import timedelta
+from datetime import date, timedelta
 from pathlib import Path
 
 import duckdb
@@ -153,13 +153,20 @@ def postgres():
             run("pg_ctl", "-w", "-m", "immediate", "stop")
 
 
-def test_postgres_gives_the_only_table_or_a_query(read, postgres):
+def test_postgres_gives_the_only_table_or_a_query(postgres):
     url = postgres(PASSWORD)
     np.testing.assert_array_equal(isoforest.detect(url).scores, isoforest.detect(TABLE).scores)
     key = "a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11"
     query = f"SELECT 2.345 AS a, '{key}'::uuid, interval '30h', '5%' LIKE '5%', '{{}}'::jsonb; "
     (batch,) = open_table(url, query=query).batches()
     assert [*batch.table.to_pylist()[0].values()] == ["2.345", key, timedelta(hours=30), True, "{}"]
+    odd = "SELECT 12.5::money, 'infinity'::date, '10.0.0.1'::inet, NULL::timestamp"
+    assert [*next(open_table(url, query=odd).batches()).table.to_pylist()[0].values()] == [
+        "12.50",
+        date(9999, 12, 31),
+        "10.0.0.1/32",
+        None,
+    ]
     mixed = f"SELECT (2 + n / 8.0)::numeric(5, 3) AS a, n || ',5' AS b FROM {SALES} -- all"
     assert [it.decimal for it in isoforest.detect(url, query=mixed).model.encoding.columns] == [
         ".",

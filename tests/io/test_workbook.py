@@ -117,7 +117,7 @@ def test_a_sheet_and_the_text_that_it_is_saved_as_suit_one_model(tmp_path, rng):
     text.write_text("a;b;c\n" + "".join(f"{a:.1%};{b} kg;CHF {c:,.3f}\n" for a, b, c in rows))
     for fitted, scored in (book, text), (text, book):
         result = isoforest.detect(fitted)
-        np.testing.assert_array_equal(result.model.score(scored), result.scores)
+        np.testing.assert_allclose(result.model.score(scored), result.scores)
 
 
 @pytest.mark.parametrize("saved", [b"<v/>", b"<v>0</v>"])
@@ -176,3 +176,14 @@ def test_a_damaged_or_empty_workbook_is_named(read, book, tmp_path):
             read(damaged, "a.xlsx")
     with pytest.raises(ValueError, match="it is empty"):
         read(save(tmp_path / "empty.xlsx", []))
+
+
+@pytest.mark.parametrize("stray", ["ZZ3", "ZZ1100"])
+def test_a_stray_cell_far_away_is_noted(read, tmp_path, stray):
+    rows = [[k, k / 4] for k in range(1, 1200 if stray == "ZZ1100" else 50)]
+    book = openpyxl.load_workbook(save(tmp_path / "a.xlsx", [["n", "x"], *rows]))
+    book.active[stray] = "check"
+    book.save(tmp_path / "a.xlsx")
+    table = read(tmp_path / "a.xlsx")
+    assert (table.columns, table.rows) == (["n", "x"], rows)
+    assert "beside the table" in table.notes

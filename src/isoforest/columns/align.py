@@ -9,7 +9,7 @@ import numpy as np
 
 from isoforest._native._cells import Reader
 from isoforest._threads import run_chunks
-from isoforest.columns.cells import Cells, Floats, read_column
+from isoforest.columns.cells import Cells, Floats, is_arrow, read_column
 from isoforest.columns.column import ABSENT, Column
 from isoforest.columns.names import match_columns
 
@@ -45,11 +45,13 @@ class Alignment:
     ) -> None:
         self.notes: dict[str, None] = {}
         self._fitted, self._extras, self._n_spare = columns, extras, n_spare
+        self._percentages = [k for k, it in enumerate(columns) if getattr(it, "shares", False)]
         self._begin(0)
 
     def _begin(self, part: int) -> None:
         self._part, self._columns = part, list(self._fitted)
         self._n_rows, self._n_unread = 0, np.zeros(len(self._fitted))
+        self._are_shares: dict[int, bool] = {}
 
     def read(self, raw: Sequence[Any], part: int = 0, n_jobs: int | None = None) -> Cells:
         """Read the next batch: each column's cells, or None where the table lacks it."""
@@ -61,24 +63,44 @@ class Alignment:
             raise ValueError("the columns differ in length")
         values = np.empty((n_columns + len(self._extras) + self._n_spare, max(lengths, default=0)))
         values[n_columns:] = 0
-        lines = [[(column.reader, values[k])] for k, column in enumerate(self._columns)]
+        further: dict[int, list[tuple[Reader, Floats]]] = {}
         for line, (k, reader) in enumerate(self._extras, n_columns):
-            lines[k].append((reader, values[line]))
+            further.setdefault(k, []).append((reader, values[line]))
 
-        def read(k: int, _: int) -> None:
-            if raw[k] is None:
-                values[k] = ABSENT
-            else:
-                readers, outs = zip(*lines[k], strict=True)
-                read_column(readers, raw[k], outs)
+        def read(start: int, stop: int) -> None:
+            for k in range(start, stop):
+                readers, outs = [self._columns[k].reader], [values[k]]
+                for reader, out in further.get(k, ()):
+                    readers.append(reader)
+                    outs.append(out)
+                if raw[k] is None:
+                    values[k] = ABSENT
+                else:
+                    read_column(readers, raw[k], outs)
 
-        run_chunks(read, n_columns, 1, n_jobs if values.size > THREADED_CELLS else 1)
+        if values.size > THREADED_CELLS:
+            run_chunks(read, n_columns, 1 + THREADED_CELLS // (4 * values.shape[1]), n_jobs)
+        else:
+            read(0, n_columns)
+        for k in self._percentages:
+            self._scale_shares(k, raw[k], values[k])
         self._n_rows += values.shape[1]
         if (unread := np.isinf(values[:n_columns])).any():
             self._n_unread += unread.sum(1)
             for kind in SPELLINGS:
                 self._respell(kind, raw, values)
         return Cells(self._fitted, values, raw)
+
+    def _scale_shares(self, k: int, cells: Any, values: Floats) -> None:
+        """Read a sheet's 0.055 as the 5.5% of the fitted text, if a file's first cells say so."""
+        if is_arrow(cells) and str(cells.type) == "double":
+            sizes = np.abs(values[np.isfinite(values) & (values != 0)])
+            if k not in self._are_shares and len(sizes) >= 10:
+                self._are_shares[k] = bool(np.mean(sizes <= 1) > 0.9)
+            if self._are_shares.get(k):
+                values[:] = np.round(100 * values, 10)
+                name = self._columns[k].name
+                self.notes[f"unlike the fitted table, {name!r} has 0.05 for 5%"] = None
 
     def _respell(self, kind: str, raw: Sequence[Any], values: Floats) -> None:
         """Take up another spelling if it mends a column that much of the file fails in."""

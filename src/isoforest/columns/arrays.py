@@ -13,9 +13,17 @@ from isoforest.columns.buffers import Array, to_numpy, utf8_of, whole
 
 Floats = NDArray[np.float64]
 
+FEW_CELLS = 8  # which are sooner read one by one
+_SIMPLE = (pa.float64(), pa.string(), pa.large_string(), pa.int64(), pa.bool_())
+
 
 def read_array(readers: Sequence[Reader], array: Array, outs: Sequence[Floats]) -> None:
     """Fill `outs` with what each reader would give for each cell on its own, only sooner."""
+    if len(array) <= FEW_CELLS and array.type in _SIMPLE:
+        cells = array.to_pylist()
+        for reader, out in zip(readers, outs, strict=True):
+            reader.read_all(cells, out)
+        return
     array = whole(array)
     distinct: tuple[list[Any], NDArray[Any]] | None = None
     for reader, out in zip(readers, outs, strict=True):

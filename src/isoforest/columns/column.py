@@ -69,6 +69,7 @@ class NumberColumn(Column):
     other_units: tuple[tuple[str, float], ...] = ()  # and how many of `unit` each is
     lead: int = 0  # in a column of durations, the seconds in each of the 26 of "26:30"
     dashes: bool = False  # whether "$ -" is 0, as accountants write it
+    shares: bool = False  # whether percentages are too large to come typed and all below 1
 
     @cached_property
     def reader(self) -> Reader:

@@ -192,5 +192,5 @@ def _liberties(column: Column | None) -> Iterator[str]:
         yield f"in {column.name!r}, took {listed(map(quote, words))} for a blank"
     if isinstance(column, NumberColumn):
         others = [unit for unit, _ in column.other_units if CURRENCY.fullmatch(unit)]
-        if others:
+        if others and column.unit:
             yield f"{column.name!r} mixes {column.unit} with {listed(others)}, taken at face value"

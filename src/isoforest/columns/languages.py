@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from functools import cache
+from math import inf
 from unicodedata import combining, normalize
 
 from isoforest._extras import needs
@@ -13,50 +14,51 @@ from isoforest.columns.units import MEANT
 LANGUAGES = "de fr es it pt nl pl sv da nb fi cs sk hu ro el tr ru uk bg hr sl".split()  # noqa: SIM905
 WORD = re.compile(r"[^\W\d_]+")
 _AFTER_CLOCK = re.compile(r"\d[:.]\d\d(?: ?[ap]\.?m\.?)? ([^\W\d_]{2,5})\.?\s*$", re.IGNORECASE)
-_MOST_WORDS = 60  # in the dates of one column: months and weekdays, long and short
+_FIGURES = re.compile(r"\d\D+\d|[^\W\d]\W{1,2}(19|20)\d\d(?!\d)")  # that any date with words has
 
 Words = tuple[tuple[str, int], ...]
 
 
 def learn_words(texts: list[str]) -> Words:
     """Return the `words` of a `TimeColumn` that reads more of `texts` than English does."""
-    words: dict[str, int] = {}
-    unread = _unread(texts, words)
-    if len(unread) <= MEANT * len(texts) or not _may_be_dates(unread):
-        return ()
+    few = MEANT * len(texts)
+    unread = _unread([it for it in texts if len(it) < 60 and _FIGURES.search(it)], {})
     # An unknown zone, or the likes of "Uhr".
     ends = Counter(match[1].lower() for match in map(_AFTER_CLOCK.search, unread) if match)
-    words = {word: 0 for word, n in ends.items() if n > max(MEANT * len(texts), 2)}
-    while len(unread := _unread(unread, words)) > MEANT * len(texts):
+    words = {word: 0 for word, n in ends.items() if n > max(few, 2)}
+    while len(unread := _unread(unread, words)) > few and _may_be_dates(unread, few):
         seen = {word.lower() for text in unread for word in WORD.findall(text)}
-        tried = [_with_contractions(_language(code), seen) | words for code in LANGUAGES]
-        left = [len(_unread(unread, each)) for each in tried]
-        if len(unread) - min(left) <= MEANT * len(texts):
+        best, fewest = words, len(unread) - few
+        for code in LANGUAGES:
+            tried = _with_contractions(_language(code), seen) | words
+            if (n_left := len(_unread(unread, tried))) < fewest:
+                best, fewest = tried, n_left
+            if not fewest:
+                break
+        if best is words:
             break
-        words = tried[left.index(min(left))]
+        words = best
     return _in_every_case(words)
 
 
 def _unread(texts: list[str], words: dict[str, int]) -> list[str]:
-    read = TimeReader(None, strict=True, words=_in_every_case(words)).read
-    # A date that could be two is read for all that.
-    other = TimeReader(True, strict=True, words=_in_every_case(words)).read
-    return [text for text in texts if read(text) == other(text) == float("inf")]
+    readers = [TimeReader(it, strict=True, words=_in_every_case(words)) for it in (False, True)]
+    return [text for text in texts if all(it.read(text) == inf for it in readers)]
 
 
-def _may_be_dates(texts: list[str]) -> bool:
-    """Tell, without loading any language, whether the words in `texts` could be those of dates."""
-    vocabulary = Counter(word.lower() for text in texts for word in WORD.findall(text))
-    if not 0 < sum(n > 1 or len(texts) < 20 for n in vocabulary.values()) <= _MOST_WORDS:
-        return False
+def _may_be_dates(texts: list[str], few: float) -> bool:
+    """Tell, without loading any language, whether the words of over `few` could be of dates."""
+    found = [[it.lower() for it in WORD.findall(text) if len(it) > 1] for text in texts]
+    vocabulary = Counter(word for words in found for word in words)
+    usual = {word for word, n in vocabulary.items() if n > len(texts) / 50}
+    some = [text for text, words in zip(texts, found, strict=True) if usual & {*words}]
 
     def is_date(text: str) -> bool:
         parts = WORD.split(text)
         months = (" ".join([*parts[:i], "jan", *parts[i:]]) for i in range(1, len(parts)))
         return len(_unread([" ".join(parts), *months], {})) < len(parts)
 
-    some = [text for text in texts if len(text) < 60 and re.search(r"\d", text)][:10]
-    return 3 * sum(map(is_date, some)) > len(some)
+    return len(some) > few and 3 * sum(map(is_date, some[:10])) > len(some[:10])
 
 
 @cache

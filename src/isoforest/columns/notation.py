@@ -11,14 +11,14 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from isoforest._extras import MissingExtraError
-from isoforest._native._cells import is_missing
+from isoforest._native._cells import is_missing, unit_of
 from isoforest.columns.arrays import Array, cells_of, is_plain_number, is_text, values_of
 from isoforest.columns.buffers import take
 from isoforest.columns.column import Column, NumberColumn, TimeColumn
 from isoforest.columns.languages import learn_words
 from isoforest.columns.names import words_of
 from isoforest.columns.numbering import DATE_NAME, TIME_NAME, are_whole
-from isoforest.columns.remarks import Remarks
+from isoforest.columns.remarks import SHARE, Remarks
 from isoforest.columns.units import CURRENCY, MEANT, learn_units
 from isoforest.columns.wording import listed
 
@@ -37,6 +37,7 @@ OTHER_BLANKS = re.compile(
 )
 # "not known", "<18", "65+" or "18-21", but not a misspelt number, nor an error such as #REF!.
 WORD_FOR_NO_VALUE = re.compile(r"[^\d#@]{1,30}|[<>≤≥]=?\s*[\d.,]+|\d+\+|\d{1,3} ?- ?\d{1,3}")
+_TYPED = NumberColumn("")
 
 
 class Reading(NamedTuple):
@@ -66,17 +67,14 @@ def find_readings(
     stored = array.type.value_type if pa.types.is_dictionary(array.type) else array.type
     is_number = is_plain_number(stored) or pa.types.is_decimal(stored)
     if kind != "time" and (is_number or pa.types.is_duration(stored)):
-        unit, others = learn_units([f"1 {remarks.unit}"], ".") if remarks.unit else ("", ())
-        column = NumberColumn(name, ".", unit, (), others, dashes=True)
-        found = _best([column if is_number else _durations(name, [])], array, bool(kind))
-        if found and is_number and not unit and _are_fractions(found[0].values[:GLANCE]):
-            # A spreadsheet holds 0.055 for the 5.5% that it shows, and saves as text.
-            return [found[0]._replace(column=replace(column, other_units=(("%", 0.01),)))]
-        return found
+        values = values_of(_TYPED.reader, array)
+        column = _typed(name, values, remarks.unit) if is_number else _durations(name, [])
+        return [Reading(column, values)] if kind or np.isfinite(values).any() else []
     if not (kind or is_text(stored) or pa.types.is_temporal(stored)):
         return []
-    texts = [str(cell) for cell in glance(array)]
-    numbers = [] if kind == "time" else _numbers(name, texts, remarks.decimal or ".,")
+    is_dated = pa.types.is_timestamp(stored) or pa.types.is_date(stored)
+    texts = [] if is_dated else [str(cell) for cell in glance(array)]
+    numbers = [] if kind == "time" else _numbers(name, texts, remarks)
     if kind == "number" or _is_promising(numbers, texts):
         found = _best(numbers, array, bool(kind))
     elif kind or not _are_versions(name, texts):
@@ -111,17 +109,31 @@ def settle_words(reading: Reading, array: Array) -> Reading:
     if words:
         column = replace(column, blank_words=tuple(words[:8]))
         values = values_of(column.reader, array)
+    if isinstance(column, NumberColumn) and column.unit == "%":
+        is_large = np.abs(values[np.isfinite(values)]) > 1
+        column = replace(column, shares=bool(2 * is_large.sum() > len(is_large)))
     return Reading(column, values)
 
 
-def _are_fractions(values: NDArray[np.float64]) -> bool:
-    sizes = np.abs(values)
-    return bool(np.count_nonzero((sizes > 0) & (sizes < 1)) > np.count_nonzero(sizes > 1))
+def _typed(name: str, values: NDArray[np.float64], shown: str) -> Column:
+    """Return the column for typed numbers, ready for the text that a spreadsheet saves them as."""
+    sizes = np.abs(values[:GLANCE])
+    are_shares = np.count_nonzero((sizes > 0) & (sizes < 1)) > 4 * np.count_nonzero(sizes > 1)
+    return NumberColumn(name, other_units=_shown(shown or SHARE * bool(are_shares)), dashes=True)
 
 
-def _numbers(name: str, texts: list[str], marks: str) -> list[Column]:
-    units = {mark: learn_units(texts, mark) for mark in marks}
-    return [NumberColumn(name, it, units[it][0], (), units[it][1], dashes=True) for it in marks]
+def _shown(unit: str) -> tuple[tuple[str, float], ...]:
+    if unit in ("", SHARE):
+        return (("%", 0.01),) if unit else ()
+    return ((folded, 1.0),) if (folded := unit_of(f"1 {unit}", ".")) else ()
+
+
+def _numbers(name: str, texts: list[str], remarks: Remarks) -> list[Column]:
+    columns: list[Column] = []
+    for mark in remarks.decimal or ".,":
+        unit, others = ("", _shown(remarks.unit)) if remarks.unit else learn_units(texts, mark)
+        columns.append(NumberColumn(name, mark, unit, other_units=others, dashes=True))
+    return columns
 
 
 def _times(name: str, texts: list[str], doubts: list[str]) -> list[Column]:
@@ -160,10 +172,10 @@ def _are_durations(durations: Reading, others: list[Reading], texts: list[str]) 
 
 def _best(columns: Sequence[Column], array: Array, is_told: bool) -> list[Reading]:
     """Return the readings that leave fewest cells unread, or none if that is too many."""
+    is_typed = is_plain_number(array.type) or pa.types.is_temporal(array.type)
     first = Reading(columns[0], values_of(columns[0].reader, array))
     readings = [
-        Reading(it, values_of(it.reader, array) if is_text(array.type) else first.values)
-        for it in columns[1:]
+        Reading(it, first.values if is_typed else values_of(it.reader, array)) for it in columns[1:]
     ]
     readings.insert(0, first)
     if not (is_told or _mostly_readable(array, readings)):

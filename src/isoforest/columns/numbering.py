@@ -51,9 +51,9 @@ TIME_NAME = _anywhere("time|day|ts|dt|t|data|when|start|end|login|seen|hhmm|(uhr
 def as_times(name: str, numbers: Floats, words: str) -> TimeColumn | None:
     """Return a reading of a column's finite `numbers` as times, if they stand for some."""
     low, middle, high = _span(numbers)
-    is_dated, is_timed = bool(DATE_NAME.search(words)), bool(TIME_NAME.search(words))
     if middle < 100 or ID_NAME.search(words):
         return None
+    is_dated, is_timed = bool(DATE_NAME.search(words)), bool(TIME_NAME.search(words))
     if _is_within(middle, PACKED_DATES) and _are_packed_dates(numbers, is_dated or is_timed):
         return TimeColumn(name, strict=True)
     if MEASURE_NAME.search(words) and not re.search("epoch|timestamp", words):
@@ -115,14 +115,15 @@ def why_code(numbers: Floats, words: str, texts: list[str]) -> str | None:
     if _are_padded(texts):
         return "its numbers start with zeros, as codes do"
     low, middle, high = _span(numbers)
-    if middle < 100:
+    is_named = bool(NUMBERING_NAME.search(words))
+    if middle < (100 if is_named else 1000):
         return None
     distinct, counts = np.unique(numbers, return_counts=True)
-    is_round = np.mean(np.isin(distinct % 10, (0, 5, 9))) > MOST and len(distinct) > 2
+    is_round = np.mean((distinct % 5 == 0) | (distinct % 10 == 9)) > MOST and len(distinct) > 2
     is_long = _width(distinct) >= 8 and len(distinct) >= FEWEST_TO_TELL and not is_round
     if (low >= 1e11 and high < 20 * low) or ((is_long or low >= 1e11) and not _is_humped(numbers)):
         return "its numbers are long and of one length, as codes are"
-    if NUMBERING_NAME.search(words) and not _is_humped(numbers):
+    if is_named and not _is_humped(numbers):
         return "it holds whole numbers, and is named like a code"
     if _width(numbers) >= 4 and not is_round and _stand_alone(distinct, counts):
         return "it repeats numbers of one length and not those between, as codes do"
@@ -169,7 +170,9 @@ def _are_days(numbers: Floats, words: str) -> bool:
 
 def _are_clocks(numbers: Floats, digits: int, is_named: bool) -> bool:
     """Tell 830 for half past eight from a measure, which does not skip from 859 to 900."""
-    hour = 10 ** (digits - 2)
+    hour, some = 10 ** (digits - 2), numbers[:: len(numbers) // 100 + 1]
+    if 5 * np.count_nonzero(some % 100 >= 60) > len(some) or some.max() < some.min() + 2 * hour:
+        return False
     later = np.unique(numbers[(numbers >= hour) & (numbers < 24 * hour)])
     if 2 * np.count_nonzero(numbers >= hour) < len(numbers) or not are_whole(numbers):
         return False
@@ -183,8 +186,8 @@ def _are_clocks(numbers: Floats, digits: int, is_named: bool) -> bool:
 
 def _is_steady(numbers: Floats) -> bool:
     """Tell whether numbers keep to a line from first to last, with no step that stands out."""
-    steps = np.diff(numbers) * np.sign(numbers[-1] - numbers[0])
-    if np.count_nonzero(steps) < 100 or steps.min() < 0:
+    steps = np.diff(numbers if numbers[-1] > numbers[0] else numbers[::-1])
+    if len(steps) < 100 or steps.min() < 0 or np.count_nonzero(steps) < 100:
         return False
     line, width = np.linspace(numbers[0], numbers[-1], len(numbers)), np.ptp(numbers)
     return bool(np.abs(numbers - line).max() < 0.15 * width and steps.max() < 0.1 * width)

@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
+SHARE = "share"  # the unit of a number that is 0.05 where a sheet shows 5%
+
 
 class Remarks(NamedTuple):
     unused: str = ""  # why the column is no data

@@ -14,10 +14,9 @@ from urllib.parse import quote, unquote
 import pyarrow as pa
 
 from isoforest._extras import needs
-from isoforest.columns.buffers import from_texts
 from isoforest.columns.remarks import Remarks
 from isoforest.columns.wording import listed
-from isoforest.io.schemas import from_cells, table_of, tamed
+from isoforest.io.schemas import from_cells, table_of
 from isoforest.io.source import batch_rows
 from isoforest.io.spool import Spool, tables_of
 
@@ -25,6 +24,14 @@ _TABLES = (
     "SELECT table_schema::text, table_name::text FROM information_schema.tables WHERE table_type ="
     " 'BASE TABLE' AND table_schema NOT IN ('pg_catalog', 'information_schema') ORDER BY 1, 2"
 )
+_FINITE = (
+    "CASE {0} WHEN 'infinity' THEN '9999-12-31' WHEN '-infinity' THEN '0001-01-01' ELSE {0} END"
+)
+_CONVERSIONS = {
+    **dict.fromkeys(["numeric", "uuid"], "{0}::text"),
+    **dict.fromkeys(["date", "timestamp", "timestamptz"], _FINITE),
+    "money": "{0}::numeric::text",
+}
 _NOT_A_SELECT = "the query must be one SELECT statement"
 
 
@@ -118,9 +125,7 @@ def read_url(url: str, query: str | None) -> tuple[str, Spool]:
             if not query:
                 cursor.execute(_TABLES)
                 query = _all_of(cursor.fetchall())
-            # Within brackets, a statement can neither end the transaction nor be two.
-            cursor.execute(f"SELECT * FROM (\n{query.strip().rstrip(';')}\n) AS query")
-            return name, Spool(map(_from_postgres, tables_of(cursor.fetch_record_batch())))
+            return name, Spool(_from_postgres(cursor, query))
     except (dbapi.Error, ValueError, OSError, pa.ArrowException) as error:
         cause = " ".join(str(error).split())
     for secret in filter(None, secrets):
@@ -133,23 +138,22 @@ def _escape(part: str) -> str:
     return quote(os.fsencode(unquote(part)), safe="")
 
 
-def _from_postgres(table: pa.Table) -> pa.Table:
-    """Say what the driver's text and bytes stand for."""
-    for i, field in enumerate(table.schema):
-        about = (field.metadata or {}).get(b"ADBC:postgresql:typname", b"").decode()
-        kind = getattr(field.type, "type_name", about)
-        if kind == "numeric":
-            column = tamed(table.select([i]))[0]
-            table = table.set_column(
-                i, Remarks(decimal=".").on(pa.field(field.name, column.type)), column
-            )
-        elif kind == "uuid":
-            from uuid import UUID
-
-            cells = tamed(table.select([i]))[0].to_pylist()
-            texts = [str(UUID(bytes=it)) if isinstance(it, bytes) else it for it in cells]
-            table = table.set_column(i, field.name, from_texts(texts))
-    return table
+def _from_postgres(cursor: Any, query: str) -> Iterator[pa.Table]:
+    """Yield a query's rows. The server converts what the driver would give as bytes, or wrongly."""
+    # Within brackets, a statement can neither end the transaction nor be two.
+    rows = f"(\n{query.strip().rstrip(';')}\n) AS query"
+    fields, cells = [], []
+    for i, field in enumerate(cursor.adbc_execute_schema(f"SELECT * FROM {rows}")):
+        kind = (field.metadata or {}).get(b"POSTGRESQL:type", b"").decode()
+        is_bytes = getattr(field.type, "storage_type", field.type) == pa.binary()
+        form = _CONVERSIONS.get(kind, "{0}::text" if is_bytes and kind != "bytea" else "{0}")
+        cells.append(form.format(f"c{i}"))
+        remarks = Remarks(decimal="." if kind in ("numeric", "money") else "")
+        fields.append(remarks.on(pa.field(field.name, pa.null())))
+    aliases = ", ".join(f"c{i}" for i in range(len(cells)))
+    cursor.execute(f"SELECT {', '.join(cells)} FROM {rows} ({aliases})")
+    for table in tables_of(cursor.fetch_record_batch()):
+        yield table_of((it.with_type(table[i].type), table[i]) for i, it in enumerate(fields))
 
 
 def _all_of(tables: Sequence[Sequence[str]]) -> str:

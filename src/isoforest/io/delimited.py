@@ -30,7 +30,7 @@ from isoforest.io.overlap import map_two_at_once
 from isoforest.io.reader import Piece, Reader, as_text, open_bytes
 from isoforest.io.source import ReadOptions
 
-_BLOCK_BYTES = 1 << 23
+_BLOCK_BYTES = 1 << 22
 _SHORT, _LONG = 1, 2  # in the column that follows a grid's own, which is otherwise 0
 _RAGGED = {
     _SHORT: "found {} with too few cells, and took the rest as blank",
@@ -61,7 +61,7 @@ class DelimitedReader(Reader):
         with as_text(open_bytes(path)[0], options.encoding) as text:
             lines = list(islice(text, (options.header_row or 1) - 1))
             n_skipped = len(lines)
-            lines += text.readlines(_BLOCK_BYTES // 4)[: 4 * HEAD_ROWS]
+            lines += text.readlines(_BLOCK_BYTES // 2)[: 4 * HEAD_ROWS]
         if lines and "\0\0" in lines[0]:
             raise ValueError("it is not a text file")
         if lines and lines[0].count("\0") > len(lines[0]) / 3:

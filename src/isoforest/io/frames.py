@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import narwhals as nw
@@ -80,13 +80,21 @@ def is_stream(data: Any) -> bool:
 
 
 def _is_from(data: Any, *libraries: str) -> bool:
-    return any(kind.__module__.partition(".")[0] in libraries for kind in type(data).__mro__)
+    return not _libraries_of(type(data)).isdisjoint(libraries)
+
+
+@cache
+def _libraries_of(kind: type) -> set[str]:
+    return {it.__module__.partition(".")[0] for it in kind.__mro__}
 
 
 def _from_pandas(frame: Any) -> pa.Table:
-    names, dtypes = [*map(str, frame.columns)], frame.dtypes.tolist()
-    if len(names) > 20 and len(set(dtypes)) == 1 and dtypes[0] == np.float64:
-        columns = iter(frame.to_numpy().T)  # far sooner than a series for each
+    """Return a pandas frame as Arrow, where it can without the cost of a series for each column."""
+    names = [*map(str, frame.columns.tolist())]
+    if len(frame) == 1 and (row := frame.iloc[0]).dtype == object:
+        return table_of(map(from_cells, names, zip(row.tolist())))
+    if len(names) > 20 and set(frame.dtypes) in ({np.dtype(np.float64)}, {np.dtype(np.int64)}):
+        columns = iter(frame.to_numpy().T)
     else:
         columns = (it.values if isinstance(it.dtype, np.dtype) else it for _, it in frame.items())
     return table_of(map(_from_series, names, columns))
@@ -111,8 +119,9 @@ def _from_series(name: str, column: Any) -> tuple[pa.Field, pa.Array]:
 
 def _from_polars(frame: Any) -> pa.Table:
     """Return a Polars frame as Arrow, which has no integers of 128 bits and no Python objects."""
-    odd = {name: str(kind) for name, kind in frame.schema.items()}
-    odd = {name: kind for name, kind in odd.items() if kind == "Object" or "Int128" in kind}
+    kinds = zip(frame.columns, map(str, frame.dtypes), strict=True)
+    if not (odd := [name for name, kind in kinds if kind == "Object" or "Int128" in kind]):
+        return frame.to_arrow()
     table = frame.drop(*odd).to_arrow() if len(odd) < frame.width else pa.table({})
     columns = {field.name: (field, table[field.name]) for field in table.schema}
     columns |= {name: from_cells(name, frame[name].to_list()) for name in odd}
@@ -121,7 +130,9 @@ def _from_polars(frame: Any) -> pa.Table:
 
 def _as_native(data: Any) -> Any:
     """Return a data frame of some library."""
-    if isinstance(data, pa.Table) or (_is_from(data, "pandas") and data.ndim == 2):
+    if isinstance(data, pa.Table) or (
+        _is_from(data, "pandas", "polars") and type(data).__name__ == "DataFrame"
+    ):
         return data
     if isinstance(data, pa.RecordBatch):
         return pa.Table.from_batches([data])

@@ -38,6 +38,8 @@ def find_layout(rows: Sequence[Row], header_row: int | None) -> Layout:
         raise ValueError("it is empty")
     if header_row and header_row > len(grid):
         raise ValueError(f"it has no row {header_row} to take the column names from")
+    if header_row and not any(grid[header_row - 1]):
+        raise ValueError(f"its row {header_row} is empty, so it names no columns")
     # What is above a header that was given says nothing of its table.
     ours = grid[header_row - 1 :] if header_row else grid
     width = common_width(ours)
@@ -51,7 +53,7 @@ def find_layout(rows: Sequence[Row], header_row: int | None) -> Layout:
         header, start = under(header_row - 1, grid, shape) if header_row else Header([], 0)
 
     names = joined_names([grid[i] for i in header]) if header else []
-    last = [row[-1] for row in grid[start:] if len(row) == width]
+    last = [row[-1] for row in grid[start:] if len(row) == width > 0]
     if len(names) == width - 1 > 0 and all(last):
         names.insert(0, "")  # R writes no name for the column of row names.
     width = max(width, len(names))

@@ -1,6 +1,7 @@
 """A uniform sample of a table of unknown length, in one pass and bounded memory."""
 
-from typing import NamedTuple
+from itertools import starmap
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -10,6 +11,7 @@ from isoforest.columns.buffers import take
 from isoforest.io.source import Source
 
 HEAD_ROWS = 20_000
+_MOST_HELD = 3  # times the sample's rows, before those that have since lost are dropped
 
 
 class Drawn(NamedTuple):
@@ -34,34 +36,33 @@ def sample_rows(source: Source, n: int, seed: int) -> Drawn:
     and the rows' order alone, not on the file's format or on where its batches end.
     """
     rng = key_stream(seed)
-    tables: list[pa.Table] = []
     head: list[pa.Table] = []
-    keys, places = np.empty(0), np.empty((2, 0), np.intp)  # each row's file and position
-    cutoff, n_rows, n_head = 1.0, 0, min(n, HEAD_ROWS)
+    hopeful: list[Any] = []  # of each batch: some rows, their keys, their positions, and the file
+    lowest, cutoff = np.empty(0), 1.0  # the `n` lowest keys so far, and the highest of those
+    n_rows, n_held, n_head = 0, 0, min(n, HEAD_ROWS)
 
-    def keep_lowest() -> None:
-        nonlocal tables, keys, places, cutoff
-        if len(keys) > n:
-            kept = np.sort(np.argpartition(keys, n)[:n])
-            tables, keys = [take(pa.concat_tables(tables), kept)], keys[kept]
-            places, cutoff = places[:, kept], keys.max()
+    def sift(table: pa.Table, keys: NDArray[Any], positions: NDArray[Any], part: int) -> Any:
+        kept = np.flatnonzero(keys <= cutoff)
+        rows = table if len(kept) == len(keys) else take(table, kept)
+        return rows, keys[kept], positions[kept], part
 
     for table, part in source.batches():
         if n_rows < n_head:
             head.append(table.slice(0, n_head - n_rows))
-        drawn = rng.random(len(table))
-        hopeful = np.flatnonzero(drawn < cutoff)
-        tables.append(table if len(hopeful) == len(table) else take(table, hopeful))
-        keys = np.append(keys, drawn[hopeful])
-        places = np.append(places, [np.full(len(hopeful), part), n_rows + hopeful], axis=1)
         n_rows += len(table)
-        if len(keys) > 2 * n:
-            keep_lowest()
+        keys = rng.random(len(table))
+        if len(lowest := np.append(lowest, keys[keys <= cutoff])) > n:
+            lowest = np.partition(lowest, n - 1)[:n]
+            cutoff = lowest[-1]
+        hopeful.append(sift(table, keys, np.arange(n_rows - len(table), n_rows), part))
+        if (n_held := n_held + len(hopeful[-1][0])) > _MOST_HELD * n:
+            hopeful, n_held = [it for it in starmap(sift, hopeful) if len(it[0])], n
     if not n_rows:
         raise ValueError(f"{source.name} has no rows")
-    keep_lowest()
+    tables, _, positions, parts = zip(*starmap(sift, hopeful), strict=True)
     rows = pa.concat_tables(tables).combine_chunks()
-    return Drawn(rows, places[0], n_rows, pa.concat_tables(head), places[1])
+    files = np.repeat(parts, [*map(len, tables)])
+    return Drawn(rows, files, n_rows, pa.concat_tables(head), np.concatenate(positions))
 
 
 def key_stream(seed: int) -> np.random.Generator:

@@ -16,6 +16,7 @@ from isoforest.columns.buffers import Array, from_texts, whole
 from isoforest.columns.remarks import Remarks
 
 CANNOT_CAST = (pa.ArrowInvalid, pa.ArrowNotImplementedError, pa.ArrowTypeError)
+_OF_PYTHON = {float: pa.float64(), int: pa.int64(), str: pa.string(), bool: pa.bool_()}
 _COMMA_NUMBER = re.compile(r"\D{0,4}[\d. ]*\d,(\d\d?|\d{4,})\D{0,4}")
 
 
@@ -118,9 +119,9 @@ def from_cells(name: str, cells: Sequence[Any]) -> tuple[pa.Field, pa.Array]:
         cells = [datetime.combine(it, time()) if type(it) is date else it for it in cells]
     if len(kinds) < 2 or kinds in ({int, float}, {date, datetime}, {list, np.ndarray}):
         with suppress(pa.ArrowException, UnicodeError, OverflowError, ValueError, TypeError):
-            zones = {it.tzinfo is None for it in cells if isinstance(it, datetime)}
-            array = pa.array(cells)
-            if len(zones) < 2 and "pandas." not in str(array.type):
+            array = pa.array(cells, _OF_PYTHON.get(next(iter(kinds))) if len(kinds) == 1 else None)
+            is_time = pa.types.is_timestamp(array.type)
+            if not is_time or len({not getattr(it, "tzinfo", None) for it in cells if it}) < 2:
                 return pa.field(name, array.type), array
     mark = decimal_mark(cells) if kinds & {float, np.float64} else ""
     texts = [None if cell is None else spell(cell, mark) for cell in cells]

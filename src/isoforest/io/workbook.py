@@ -2,10 +2,9 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from datetime import date, datetime, time
-from decimal import Decimal
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
@@ -16,11 +15,11 @@ import pyarrow as pa
 import python_calamine as calamine
 
 from isoforest.columns.buffers import from_numpy, from_texts, to_numpy
-from isoforest.columns.remarks import Remarks
+from isoforest.columns.remarks import SHARE, Remarks
 from isoforest.columns.wording import counted, listed
 from isoforest.io import xlsx
 from isoforest.io.body import Body
-from isoforest.io.layout import HEAD_ROWS, Layout, find_layout
+from isoforest.io.layout import HEAD_ROWS, find_layout
 from isoforest.io.reader import Piece, Reader
 from isoforest.io.schemas import decimal_mark, from_cells, spell, table_of
 from isoforest.io.source import ReadOptions, batch_rows
@@ -37,20 +36,22 @@ def read_workbook(path: Path, options: ReadOptions) -> Reader:
     """Read one sheet. Cells keep their types, and a formula gives the value last saved with it."""
     with _opened(path) as book:
         sheet, notes = _choose_sheet(book, options.sheet, _has_merges(path))
-        n_head = (options.header_row or 0) + HEAD_ROWS
-        head = list(islice(rows := _rows(sheet), n_head))
-        layout = find_layout([[*map(_text, row)] for row in head], options.header_row)
-        body = Body(layout, options.header_row is not None)
+        head = list(islice(rows := _rows(sheet), (options.header_row or 0) + HEAD_ROWS))
+        # One stray cell can make a sheet very wide, so a run of empty columns counts as one.
+        is_used = [it.count(None) < len(it) for it in zip(*head, strict=True)]
+        places = [i for i, it in enumerate(is_used) if it or (i and is_used[i - 1])]
+        layout = find_layout([[_text(row[i]) for i in places] for row in head], options.header_row)
+        body, head = Body(layout, options.header_row is not None), head[layout.start :]
         formats: dict[int, list[xlsx.Cell]] = {}
         with suppress(BadZipFile, LookupError, StopIteration, SyntaxError):  # as in other formats
             for cell in xlsx.first_cells(path, sheet.name):
                 if cell.row >= layout.start:
                     formats.setdefault(cell.column - sheet.start[1], []).append(cell)
-        converts = [
-            _converter(field, [row[i] for row in head[layout.start :]], formats.get(i, []))
-            for field, i in zip(layout.schema, layout.positions, strict=True)
-        ]
-        spool = Spool(_tables(chain(head[layout.start :], rows), layout, body, converts))
+        converts = {
+            i: _converter(field, [row[i] for row in head], formats.get(i, []))
+            for field, i in zip(layout.schema, [places[k] for k in layout.positions], strict=True)
+        }
+        spool = Spool(_tables(chain(head, rows), places, body, converts))
     reader = SpoolReader(path, options, spool)
     reader.notes, reader.has_names = [*notes, *layout.notes, *body.notes], bool(layout.header_row)
     return reader
@@ -63,7 +64,10 @@ def _opened(path: Path) -> Iterator[calamine.CalamineWorkbook]:
             yield book
     except calamine.PasswordError:
         raise ValueError("it has a password: save it without one") from None
-    except (calamine.CalamineError, OverflowError) as error:
+    except BaseException as error:
+        is_panic = type(error).__module__ == "pyo3_runtime"  # of Rust, which no module exports
+        if not (is_panic or isinstance(error, calamine.CalamineError | OverflowError)):
+            raise
         raise ValueError(f"it is not a sound workbook, or it has a password ({error})") from None
 
 
@@ -107,8 +111,7 @@ def _rows(sheet: Any) -> Iterator[Cells]:
             if bottom > top and sheet.start[1] <= left <= sheet.end[1]:
                 merged.setdefault(top, []).append((left - sheet.start[1], bottom))
     spanning: list[tuple[int, int, Any]] = []
-    for number, cells in enumerate(sheet.iter_rows(preserve_errors=True, empty_as_none=True)):
-        row = [it if it is None or type(it) is str else _value(it) for it in cells]
+    for number, row in enumerate(sheet.iter_rows(preserve_errors=True, empty_as_none=True)):
         spanning = [span for span in spanning if span[1] >= number]
         for i, _, value in spanning:
             row[i] = value if row[i] is None else row[i]
@@ -119,7 +122,7 @@ def _rows(sheet: Any) -> Iterator[Cells]:
 def _value(cell: Any) -> Any:
     if type(cell) is float:
         return int(cell) if cell.is_integer() and abs(cell) <= 2**53 else cell
-    return cell.value if isinstance(cell, calamine.CellError) else cell
+    return cell.value if type(cell) is calamine.CellError else None if cell == "" else cell
 
 
 def _hours(cell: Any) -> Any:
@@ -130,64 +133,57 @@ def _hours(cell: Any) -> Any:
 
 
 def _text(cell: Any) -> str:
-    return "" if cell is None else str(cell)
+    return "" if cell is None else cell if type(cell) is str else str(_value(cell))
 
 
 def _tables(
-    rows: Iterator[Cells], layout: Layout, body: Body, converts: Sequence[Convert]
+    rows: Iterator[Cells], places: list[int], body: Body, converts: Mapping[int, Convert]
 ) -> Iterator[pa.Table]:
-    """Yield the table. `body` goes by the rows' text, and their numbers find the cells again."""
+    """Yield the table. `body` goes by the text at `places`, and rows' numbers find their cells."""
     waiting: dict[int, Cells] = {}
+    known = [i for k, i in enumerate(places) if k not in body.layout.margins]
+    n_outside = 0
 
     def grids() -> Iterator[Piece]:
-        numbered = enumerate(rows)
-        while some := dict(islice(numbered, batch_rows(layout.width) // 16)):
+        numbered, n_rows = enumerate(rows), batch_rows(places[-1]) // 16
+        while some := dict(islice(numbered, n_rows)):
             waiting.update(some)
-            columns = [from_texts([*map(_text, it)]) for it in zip(*some.values(), strict=True)]
+            columns = [from_texts([_text(row[i]) for row in some.values()]) for i in places]
             columns.append(from_numpy(np.array([*some])))
             yield pa.table(columns, [*map(str, range(len(columns)))]), 0.0
 
-    yield table_of(convert([]) for convert in converts)
-    n_outside = 0
+    yield table_of(convert([]) for convert in converts.values())
     for grid, _ in body.rows(grids()):
         kept = [*map(waiting.pop, to_numpy(grid[-1]).tolist())]
-        n_outside += sum(row[i] not in (None, "") for i in layout.margins for row in kept)
-        columns = ([None if row[i] == "" else row[i] for row in kept] for i in layout.positions)
-        yield table_of(convert(cells) for convert, cells in zip(converts, columns, strict=True))
+        cells = {i: [row[i] for row in kept] for i in known}
+        n_outside += sum(len(row) - row.count(None) for row in kept)
+        n_outside -= sum(len(it) - it.count(None) for it in cells.values())
+        yield table_of(convert([*map(_value, cells[i])]) for i, convert in converts.items())
     if n_outside:
         body.notes.append(f"skipped {counted(n_outside, 'cell')} beside the table")
 
 
 def _converter(field: pa.Field, head: Cells, formats: list[xlsx.Cell]) -> Convert:
-    """Return what makes a column of cells. It is text where the format changes what they say."""
-    code = (
-        Counter(it.format for it in formats).most_common(1)[0][0].split(";")[0] if formats else ""
-    )
+    """Return what makes a column of cells, going by its first ones and their usual format."""
+    codes = Counter(it.format.split(";")[0] for it in formats)
+    code = max(codes, key=codes.__getitem__, default="")
     bare, unit = _LITERAL.sub("", code), "".join(chain(*_LITERAL.findall(code))).strip(" ()-")
-    mark, remarks = decimal_mark(head), Remarks()
-    if 2 * sum(it.is_unsaved for it in formats) > sum(it not in (None, 0) for it in head) + len(
-        formats
-    ):
+    remarks = Remarks(unit=SHARE if "%" in bare else "" if bare.rstrip().endswith(",") else unit)
+    if 2 * sum(it.is_unsaved for it in formats) > len(formats) and sum(map(bool, head)) < 3:
         remarks = Remarks("its formulas have no saved values: open and save it in a spreadsheet")
-    elif re.search("(?i)y", bare) and not re.search("(?i)general", bare):
+    elif "y" in bare.lower():  # for when calamine has not found the formats
         remarks = Remarks(hint="date")
-    elif not re.search(r",\s*$|%", bare):  # which would scale it
-        remarks = Remarks(unit=unit)
-
-    def shown(number: float) -> str:
-        if "%" in bare:
-            return f"{Decimal(f'{number:.15g}').scaleb(2):f}%".replace(".", mark)
-        return spell(number, mark).zfill(len(code) if number >= 0 and not code.strip("0") else 0)
-
-    is_text = "%" in bare or mark == "," or (len(code) > 1 and not code.strip("0"))
-
+    mark, n_digits = decimal_mark(head), 0 if code.strip("0") else len(code)
+    is_text = mark == "," or n_digits > 1
     has_hours = any(type(it) is time for it in head) or bool(re.fullmatch("(?i)h+:m+(:s+)?", bare))
 
     def convert(cells: Cells) -> tuple[pa.Field, pa.Array]:
         if has_hours:
             cells = [*map(_hours, cells)]
         if is_text:
-            cells = [shown(it) if type(it) in (int, float) else it for it in cells]
+            cells = [
+                spell(it, mark).zfill(n_digits) if type(it) in (int, float) else it for it in cells
+            ]
         made, array = from_cells(field.name, cells)
         own = remarks._replace(decimal=mark) if is_text or made.metadata else remarks
         return own.on(field.with_type(made.type)), array
