@@ -107,6 +107,24 @@ def test_a_faulty_row_is_data_wherever_it_is(read, odd):
         )
 
 
+def test_a_last_row_with_a_blank_is_data_even_after_a_gap(read):
+    lines = ["name,age,score", *numbered("N{0},3{0},{0}.5"), "", "Zed,41,"]
+    assert read("\n".join(lines)).rows[-1] == ["Zed", "41", None]
+
+
+@pytest.mark.parametrize("title", ["Sales, 2024", "Sales,2024"])
+def test_a_title_with_a_year_over_two_columns(read, title):
+    assert read("\n".join([title, "item,price", *numbered("p{0},{0}.5")])).columns == [
+        "item",
+        "price",
+    ]
+
+
+def test_single_quotes_are_told_from_apostrophes(read):
+    for written, cell in (r"'O\'Neil, J'", "O'Neil, J"), ("'t Hooft", "'t Hooft"), ("''", None):
+        assert read("\n".join(["n,who", *numbered("{0}," + written)])).rows[0] == ["0", cell]
+
+
 def test_an_outage_is_no_second_table(read):
     header, *lines = next(tables(40))
     outage = ["", *["probe,down,ERROR,TIMEOUT"] * 30]

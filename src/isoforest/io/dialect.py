@@ -81,12 +81,12 @@ def _is_spaced(lines: list[str]) -> bool:
 def _refine(separator: str, lines: list[str]) -> Dialect:
     """Find out how a file with this separator would use spaces and quotes."""
     text, edge = "".join(lines[:200]), re.escape(separator)
-    within = {it: rf"(?m)(?<![^{edge}\r\n]) ?{it}[^{it}\r\n]*{it}(?![^{edge}\r\n])" for it in "\"'"}
-    n_single = len(re.findall(within["'"], re.sub(within['"'], "", text)))
-    is_single = n_single > len(re.findall(within['"'], text)) and (
-        2 * n_single >= len(lines[:200])
-        or re.search(rf"(?<![^{edge}\n])'[^-+=@'{edge}\n]+{edge}[^'\n]+'(?![^{edge}\r\n])", text)
-    )
+    start, end = rf"(?<![^{edge}\r\n]) ?", rf"(?![^{edge}\r\n])"
+    rest, n_double = re.subn(rf'{start}"[^"\r\n]*"{end}', "", text)
+    single = re.findall(rf"{start}'(?:[^'\\\r\n]|\\.|'')*'{end}", rest)
+    # Most lines have them, or one guards a separator; but we too put one before a formula.
+    guards = any(separator in it[:-2] and not re.match(" ?'[-+=@']", it) for it in single)
+    is_single = len(single) > n_double and (2 * len(single) >= len(lines[:200]) or guards)
     quote = "'" if is_single else '"'
     bare = re.sub(f"{quote}[^{quote}]*{quote}", "", text)
     padded = separator in ",;" and bare.count(separator + " ") > 0.9 * bare.count(separator)

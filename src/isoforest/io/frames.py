@@ -80,7 +80,8 @@ def is_stream(data: Any) -> bool:
 
 
 def _is_from(data: Any, *libraries: str) -> bool:
-    return not _libraries_of(type(data)).isdisjoint(libraries)
+    kind: Any = type(data)
+    return not _libraries_of(kind).isdisjoint(libraries)
 
 
 @cache

@@ -42,20 +42,22 @@ def find_header(rows: Sequence[Row], grid: Sequence[Row], width: int, shape: Sha
     # Under a row that gives every column a name of its own, "Ann, 0" is data.
     named = first - 1 in set(full) - prose and _n_names(grid[first - 1][:width]) == width - 1
     if not named and counts_up(grid[first]) and not any(map(counts_up, grid[first + 1 :][:5])):
-        return under(first, grid, shape, prose)
+        below = [*grid[first + 1 : first + 2], ()][0]
+        is_title = _n_names(below) == width - 1 and _holds_names(below, shape) and all(below)
+        return under(first + is_title, grid, shape, prose)
 
     def promise(i: int) -> tuple[bool, int, bool, bool, int]:
         fits = len(grid[i]) >= width - 1 and not _is_units(grid[i], {})
         is_exact = len(grid[i]) == width and i not in prose
         return fits, _n_names(grid[i][:width]), is_exact, i > 0 and not any(grid[i - 1]), -i
 
-    if above := [i for i in full if i < first]:
+    if above := [i for i in full if i < first and (len(grid[i]) >= width or _are_names(grid[i]))]:
         return under(max(above, key=promise), grid, shape, prose)
     # Only some columns of a header with groups have a name in its first row.
     if first and _is_years(grid, first) and _n_names(grid[first - 1]):
         return Header([first - 1, first], first + 1)
     for some in ([*range(first - n, first)] for n in (3, 2) if n <= first):
-        are_names = all(any(grid[i]) and all(map(is_name, filter(None, grid[i]))) for i in some)
+        are_names = all(any(grid[i]) and _are_names(grid[i]) for i in some)
         if are_names and _n_names(joined_names([grid[i] for i in some])) >= width - 1 > 1:
             return Header(some, first)
     return Header([], first)
@@ -86,8 +88,7 @@ def under(at: int, grid: Sequence[Row], shape: Shape, titles: set[int] | None = 
         row = grid[above := rows[0] - 1]
         is_title = above in titles or not any(row[1:]) or row[0].endswith(":")
         is_short = len(row) < len(grid[at]) - 1
-        has_values = not all(is_name(it) or are_years([it]) for it in row if it)
-        if is_title or is_short or has_values or lack([above, *rows]) >= lack(rows):
+        if is_title or is_short or not _are_names(row) or lack([above, *rows]) >= lack(rows):
             break
         rows.insert(0, above)
     return Header(rows, start)
@@ -112,6 +113,10 @@ def joined_names(rows: Sequence[Row]) -> list[str]:
 def _n_names(row: Row) -> int:
     """Count the different names. The first does not count, since an index often has none."""
     return len({*row[1:]} - {""})
+
+
+def _are_names(row: Row) -> bool:
+    return all(kind_of(cell) == "text" or are_years([cell]) for cell in row) or counts_up(row)
 
 
 def _is_prose(row: Row) -> bool:

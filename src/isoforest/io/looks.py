@@ -64,7 +64,11 @@ class Shape:
             return True
         n_typed = sum(i in self.kinds for i in self.usual)
         n_right = sum(kind_of(row[i]) == self.kinds.get(i) for i in filled)
-        is_alike = 2 * n_right > n_typed if n_typed else not self._is_wordy(row)
+        is_alike = 2 * n_right > n_typed or (
+            2 * n_right == n_typed  # and the rest are blank
+            and n_right + len(words) == len(filled)
+            and not (self._is_wordy(row) or (n_typed and any(map(self.repeats, words))))
+        )
         return is_alike and 2 * len(filled) > len(self.usual)
 
     def n_data_rows(self, rows: Sequence[Row], gaps: Sequence[bool]) -> int:
