@@ -12,6 +12,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -24,9 +25,14 @@ from isoforest.columns.inference import infer_columns
 from isoforest.io.sampling import sample_rows, sample_size
 from isoforest.io.source import open_table
 
-ONE_PASS = (
-    "import sys, isoforest.io.source as io; sum(1 for _ in io.open_table(sys.argv[1]).batches())"
-)
+TWO_PASSES = """
+import sys
+from isoforest.io.sampling import sample_rows
+from isoforest.io.source import open_table
+
+source = open_table(sys.argv[1])
+assert sample_rows(source, 50_000, 0).n_rows == sum(len(it.table) for it in source.batches())
+"""
 
 
 def to_sqlite(table: pd.DataFrame, path: Path) -> None:
@@ -54,7 +60,11 @@ FILES = {
         lambda path: pd.read_json(path, lines=True),
     ),
     "sqlite.db": (0.2, to_sqlite, from_sqlite),
-    "orders.xlsx": (0.03, lambda it, path: it.to_excel(path, index=False), pd.read_excel),
+    "orders.xlsx": (
+        0.03,
+        lambda it, path: it.to_excel(path, index=False),
+        partial(pd.read_excel, engine="openpyxl"),
+    ),
 }
 
 
@@ -88,7 +98,6 @@ def speed(orders: pd.DataFrame, path: Path) -> list[str]:
 
 
 def memory(orders: pd.DataFrame, folder: Path) -> Iterator[list[str]]:
-    """CSV is kept between passes up to 256 MB, so its smaller file is already past that."""
     header, body = (folder / "plain.csv").read_bytes().split(b"\n", 1)
 
     def add_csv(path: Path) -> None:
@@ -100,17 +109,17 @@ def memory(orders: pd.DataFrame, folder: Path) -> Iterator[list[str]]:
         orders.to_parquet(path / f"{len([*path.iterdir()])}.parquet")
 
     some = orders[: len(orders) // 5]
-    for name, add, n_rows, times in (
-        ("long.csv", add_csv, len(orders), 2),
-        ("parts", add_part, len(orders), 1),
-        ("long.db", lambda path: to_sqlite(some, path), len(some), 1),
+    for name, add, n_rows in (
+        ("long.csv", add_csv, len(orders)),
+        ("parts", add_part, len(orders)),
+        ("long.db", lambda path: to_sqlite(some, path), len(some)),
     ):
         peaks = []
-        for more in times, 9 * times:
+        for more in 1, 9:
             for _ in range(more):
                 add(folder / name)
-            peaks.append(f"{run_measured('-c', ONE_PASS, str(folder / name))[1]:,.0f} MB")
-        yield [name, f"{times * n_rows:,}", *peaks]
+            peaks.append(f"{run_measured('-c', TWO_PASSES, str(folder / name))[1]:,.0f} MB")
+        yield [name, f"{n_rows:,}", *peaks]
 
 
 def main(scale: float) -> None:
@@ -122,7 +131,7 @@ def main(scale: float) -> None:
             (speed(orders, Path(folder, name)) for name in FILES),
         )
         print_table(
-            ["one pass", "rows", "peak memory", "at ten times the rows"],
+            ["sample, then read again", "rows", "peak memory", "at ten times the rows"],
             memory(orders, Path(folder)),
         )
 

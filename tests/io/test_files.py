@@ -1,3 +1,4 @@
+import errno
 import os
 from datetime import date, datetime
 from decimal import Decimal
@@ -9,6 +10,8 @@ import pyarrow.parquet as pq
 import pytest
 
 import isoforest
+from isoforest.io import files, spool
+from isoforest.io.sampling import sample_rows
 from isoforest.io.source import open_table
 
 
@@ -171,3 +174,20 @@ def test_a_file_of_another_kind_is_named_for_what_it_is(read):
     for content, kind in (b"<html><table>", "web page"), (b"$FL2@(#)", "SPSS"), (b"%PDF-1", "PDF"):
         with pytest.raises(ValueError, match=kind):
             read(content, "export.xls")
+
+
+@pytest.mark.parametrize("room", ["enough", "past the limit", "a full disk"])
+def test_parsed_text_is_kept_for_the_next_pass_if_there_is_room(tmp_path, monkeypatch, room):
+    def fail(shelf, table):
+        raise OSError(errno.ENOSPC, "full")
+
+    monkeypatch.setattr(spool, "_MEMORY_BYTES", 100)
+    monkeypatch.setattr(files, "_KEPT_BYTES", 100 if room == "past the limit" else 10**6)
+    if room == "a full disk":
+        monkeypatch.setattr(spool.Shelf, "add", fail)
+    (tmp_path / "a.csv").write_text("n\n" + "1\n" * 500)
+    source = open_table(tmp_path / "a.csv")
+    assert sample_rows(source, 10, 0).n_rows == 500
+    (tmp_path / "a.csv").write_text("n\n" + "2\n" * 500)
+    (batch,) = source.batches()
+    assert batch.table["n"].to_pylist() == ["1" if room == "enough" else "2"] * 500

@@ -24,7 +24,7 @@ from isoforest.io.parquet import ParquetReader
 from isoforest.io.reader import Reader, format_suffix, joined, open_bytes
 from isoforest.io.schemas import common_type, convert
 from isoforest.io.source import Batch, ReadOptions, Source, batch_rows
-from isoforest.io.spool import SpoolReader
+from isoforest.io.spool import Shelf, SpoolReader
 
 # The content outranks the name: logs, downloads and pipes are called anything.
 _MARKS = {
@@ -58,7 +58,7 @@ _UNREAD = {
 # Some rows, how many bytes of the input have been read, and how many it has.
 Progressed = tuple[Batch, int, int]
 
-_KEPT_BYTES = 256 << 20  # Parsed text up to this size is kept for the next pass.
+_KEPT_BYTES = 1 << 30  # of parsed text, which waits in a temporary file for the next pass
 
 
 class FileSource(Source):
@@ -85,7 +85,7 @@ class FileSource(Source):
         self._names = [reader.schema.names for reader in self.readers]
         self._schema = self._common_schema() if self._is_folder else self.readers[0].schema
         self.columns = self._schema.names
-        self._kept: list[Progressed] | None = None
+        self._kept: tuple[Shelf, list[tuple[int, int, int]]] | None = None
 
     @property
     def notes(self) -> list[str]:
@@ -102,19 +102,33 @@ class FileSource(Source):
         ]
 
     def batches(self) -> Iterator[Batch]:
-        for batch, done, total in self._kept or self._read_and_keep():
+        is_worth_keeping = self.is_read_again and self.readers[0].is_text
+        coming = self._again() if self._kept else self._keep() if is_worth_keeping else self._read()
+        for batch, done, total in ahead(coming):
             yield batch
             if self.progress:
                 self.progress(done, total)
 
-    def _read_and_keep(self) -> Iterator[Progressed]:
-        room = _KEPT_BYTES if self.readers[0].is_text else 0
-        kept: list[Progressed] = []
-        for batch in ahead(self._read()):
-            room -= batch[0].table.get_total_buffer_size()
-            kept = [*kept, batch] if room > 0 else []
-            yield batch
-        self._kept = kept
+    def _keep(self) -> Iterator[Progressed]:
+        """Yield parsed text and put it away for the next pass, if there is room."""
+        shelf: Shelf | None = Shelf()
+        places = []
+        for (table, part), done, total in self._read():
+            places.append((part, done, total))
+            if shelf and max(shelf.n_bytes, total) > _KEPT_BYTES:
+                shelf = None
+            try:
+                if shelf:
+                    shelf.add(table)
+            except OSError:
+                shelf = None
+            yield Batch(table, part), done, total
+        self._kept = (shelf, places) if shelf else None
+
+    def _again(self) -> Iterator[Progressed]:
+        assert self._kept
+        for (table, _), (part, done, total) in zip(*self._kept, strict=True):
+            yield Batch(table, part), done, total
 
     def _read(self) -> Iterator[Progressed]:
         sizes = [reader.path.stat().st_size for reader in self.readers]

@@ -35,7 +35,7 @@ def sample_rows(source: Source, n: int, seed: int) -> Drawn:
     Every row draws a random key and the `n` lowest keys win. So the sample depends on the seed
     and the rows' order alone, not on the file's format or on where its batches end.
     """
-    rng = key_stream(seed)
+    rng, source.is_read_again = key_stream(seed), True
     head: list[pa.Table] = []
     hopeful: list[Any] = []  # of each batch: some rows, their keys, their positions, and the file
     lowest, cutoff = np.empty(0), 1.0  # the `n` lowest keys so far, and the highest of those

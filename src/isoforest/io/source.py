@@ -46,11 +46,14 @@ class Source(ABC):
         The names of its columns, all different.
     progress : callable or None
         If set, `batches` tells it how far it has come.
+    is_read_again : bool
+        Set it before a pass that another will follow, so that slow work is kept.
     """
 
     name: str
     columns: list[str]
     progress: Progress | None = None
+    is_read_again = False
 
     @property
     def notes(self) -> list[str]:
