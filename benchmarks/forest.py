@@ -13,9 +13,11 @@ from typing import Any
 from unittest.mock import patch
 
 import numpy as np
+import pandas as pd
 from harness import best_time, duration, in_turns, print_machine, print_table, ratio, run_measured
 from scipy import sparse
 
+import isoforest
 from isoforest import IsolationForest
 from isoforest._native._cpu import AVAILABLE
 from isoforest._threads import thread_count
@@ -35,9 +37,9 @@ def fit_sklearn(X: Any, psi: int) -> Scorer:
 
 
 def fit_coniferest(X: Any, psi: int) -> Scorer:
-    from coniferest import isoforest
+    from coniferest.isoforest import IsolationForest as Conifer
 
-    return isoforest.IsolationForest(100, psi, n_jobs=1, random_seed=0).fit(X).score_samples
+    return Conifer(100, psi, n_jobs=1, random_seed=0).fit(X).score_samples
 
 
 def fit_ydf(X: Any, psi: int) -> Scorer:
@@ -97,6 +99,29 @@ def speed() -> None:
         yield row("fit on 100,000 x 10", fitting, normal(10))
 
     print_table(["job", "isoforest", *PEERS], rows())
+
+
+def one_row() -> None:
+    X, names = normal(10), list("abcdefghij")
+    frame = pd.DataFrame(X, columns=names)
+    plain, named = (IsolationForest(random_state=0).fit(table) for table in (X, frame))
+    rows, frames = X[:SINGLE_ROWS], [frame.iloc[[row]] for row in range(SINGLE_ROWS)]
+
+    def by_hand(row: pd.DataFrame) -> Any:
+        assert list(row.columns) == names
+        return plain.score_samples(row.to_numpy())
+
+    def row(job: str, ours: Scorer, inputs: Any, peer: str, theirs: Scorer, same: Any) -> list[str]:
+        calls = lambda: [*map(ours, inputs)], lambda: [*map(theirs, same)]
+        mine, other = (seconds / SINGLE_ROWS for seconds in in_turns(calls))
+        return [job, duration(mine), peer, f"{duration(other)} ({ratio(other, mine)})"]
+
+    score_one, peer = isoforest.Scorer(plain).score_one, fit_coniferest(X, 256)
+    table = [
+        row("an array, by Scorer", score_one, [*rows], "coniferest", peer, [*rows[:, None]]),
+        row("a DataFrame", named.score_samples, frames, "converted by hand", by_hand, frames),
+    ]
+    print_table(["one row of 10", "isoforest", "against", "its time"], table)
 
 
 def kernels() -> None:
@@ -182,6 +207,8 @@ def explain() -> None:
 
 if __name__ == "__main__":
     print_machine()
-    parts = {part.__name__: part for part in (speed, kernels, data, scaling, memory, explain)}
+    parts = {
+        part.__name__: part for part in (speed, one_row, kernels, data, scaling, memory, explain)
+    }
     for name in sys.argv[1:] or parts:
         parts[name]()

@@ -1,5 +1,6 @@
 """Scores rows with whichever kernel is cheaper for the forest and the batch."""
 
+cimport cython
 from cpython.buffer cimport PyBUF_STRIDES, PyBuffer_Release, PyObject_GetBuffer
 from libc.stdlib cimport free, malloc
 
@@ -28,6 +29,7 @@ cdef enum:
     STACK_SLOTS = 512
     WALK_SLOTS = 1 << 15  # 256 kB of loaded rows
     WALK_ROWS = 2048
+    MOST_SLICED = 2000  # splits of a tree, however large, in most forests
 
 # Rough cycles, only to choose a kernel and a chunk size: the scores are the same either way.
 cdef double STEP_COST = 3
@@ -36,6 +38,8 @@ cdef double CHUNK_COST = 1e7
 cdef double SUMS_ONLY = -1
 
 
+@cython.binding(False)  # with the next line, makes a method cheaper to call
+@cython.always_allow_keywords(False)
 cdef class Kernel:
     """A forest laid out for scoring. `method` forces "walk" or, where it is usable, "sliced"."""
 
@@ -47,8 +51,9 @@ cdef class Kernel:
         cdef int64_t group
         for group in range(self.walk.view.n_groups):
             self.walk_cost += STEP_COST * ISF_WALK_GROUP * (self.walk.view.height[group] + 1)
+        cdef int64_t n_splits = min(nodes.n_splits, MOST_SLICED * nodes.n_trees)
         self.block_cost = (
-            SPLIT_COST[level] * (nodes.n_splits + 20 * (nodes.n_trees + self.walk.view.n_axes))
+            SPLIT_COST[level] * (n_splits + 20 * (nodes.n_trees + self.walk.view.n_axes))
         )
         if (method or os.environ.get("ISOFOREST_KERNEL")) == "walk":
             return

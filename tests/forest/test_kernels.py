@@ -38,13 +38,15 @@ def assert_kernels_agree(forest, X):
 
 
 def rows_on_the_cuts(forest, X, rng):
-    """Rows of `X` with their values moved onto a cut, or one float to either side of it."""
+    """Rows of `X` with their values moved onto a cut, or just to either side of it."""
     rows = X[rng.integers(len(X), size=600)]
     for column in range(X.shape[1]):
         cuts = forest.cut[forest.feature == column]
         if len(cuts):
             near = np.r_[cuts, np.nextafter(cuts, np.inf), np.nextafter(cuts, -np.inf)]
             rows[:, column] = rng.choice(near, len(rows))
+            with np.errstate(over="ignore"):
+                rows[::2, column] *= 1 + rng.normal(size=300) * 10 ** rng.uniform(-8, -2, 300)
     return rows
 
 
@@ -73,6 +75,7 @@ def test_kernels_agree_with_a_plain_walk(X, split, max_depth, n_trees):
         (300, 256, "auto", 100),
         (4, 4096, "auto", 20),  # two-byte leaf numbers
         (2, 6000, None, 9),
+        (3, 16, "auto", 600),  # more trees than their digits' sums can hold
     ],
 )
 def test_kernels_agree_on_full_size_forests(rng, n_columns, n_samples, max_depth, n_trees):
@@ -90,10 +93,39 @@ def test_kernels_agree_on_full_size_forests(rng, n_columns, n_samples, max_depth
     assert_allclose(scores[:5], reference.score(forest, X[:5]), rtol=1e-11)
 
 
-@pytest.mark.parametrize(("n_rows", "n_columns", "n_trees"), [(14_000, 1, 4), (56_000, 8, 1)])
-def test_forests_past_the_sliced_limits_are_walked(rng, n_rows, n_columns, n_trees):
-    X = rng.normal(size=(n_rows, n_columns))
-    model = IsolationForest(n_estimators=n_trees, max_samples=1.0, max_depth=None, random_state=0)
+@pytest.mark.parametrize("n_bits", range(1, 14))
+def test_searches_of_every_length_agree(rng, n_bits):
+    X = rng.normal(size=(3000, 1))
+    n_trees = 3 * 2**n_bits // 4  # each has one cut
+    model = IsolationForest(n_estimators=n_trees, max_samples=8, max_depth=1, random_state=0)
+    forest = model.fit(X).model_
+    extremes = np.array([np.nan, -np.nan, -3e38, 3e38, -1e39, *reference.AWKWARD])[:, None]
+    assert_kernels_agree(forest, np.r_[extremes, X, rows_on_the_cuts(forest, X, rng)])
+
+
+@pytest.mark.parametrize("split", ["random", "oblique"])
+def test_rows_are_walked_below_the_sliced_top_of_large_trees(rng, split):
+    X = rng.normal(size=(20_000, 3))
+    X[rng.random(X.shape) < 0.05] = np.nan
+    model = IsolationForest(n_estimators=9, max_samples=1.0, max_depth=None, split=split)
+    forest = model.set_params(random_state=0).fit(X).model_
+    assert SlicedTables(forest.kernel.walk).n_splits < np.count_nonzero(forest.feature >= 0) / 4
+    rows = np.r_[X[:777], rows_on_the_cuts(forest, X, rng)]
+    scores = assert_kernels_agree(forest, rows)
+    assert_allclose(scores[:5], reference.score(forest, rows[:5]), rtol=1e-11)
+    assert_array_equal(assert_kernels_agree(forest, sparse.csr_array(rows)), scores)
+
+
+def test_projections_of_more_columns_than_are_held(rng):
+    X = rng.normal(size=(700, 150))
+    X[600:] *= rng.choice([1, 1, 1e150, 1e307], (100, 150))
+    forest = IsolationForest(split="oblique", random_state=0).fit(X[:600]).model_
+    assert_kernels_agree(forest, X)
+
+
+def test_forests_past_the_sliced_limits_are_walked(rng):
+    X = rng.normal(size=(1500, 1))
+    model = IsolationForest(n_estimators=40, max_samples=1.0, max_depth=None, random_state=0)
     forest = model.fit(X).model_
     assert not SlicedTables(forest.kernel.walk).usable
     assert_allclose(model.anomaly_score(X)[:20], reference.score(forest, X[:20]), rtol=1e-11)

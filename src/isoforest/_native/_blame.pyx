@@ -5,7 +5,14 @@ from libc.stdint cimport int32_t, int64_t, uint64_t
 
 import numpy as np
 
-from isoforest._native._layout cimport ISF_WALK_GROUP, WalkTables, isf_step, isf_walk, isf_walk_load
+from isoforest._native._layout cimport (
+    ISF_WALK_GROUP,
+    WalkTables,
+    isf_step,
+    isf_walk,
+    isf_walk_load,
+    isf_walk_step,
+)
 from isoforest._matrix cimport (
     Matrix,
     address,
@@ -31,7 +38,7 @@ cdef inline void follow_group(
     for _ in range(w.height[group]):
         for t in range(<int32_t>ISF_WALK_GROUP):
             slot = steps[at[t]].slot
-            child = steps[at[t]].left + (slots[slot] >= steps[at[t]].cut)
+            child = isf_walk_step(steps + at[t], slots)
             gains[slot] += value[at[t]] - value[child]
             at[t] = child
 

@@ -1,4 +1,4 @@
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
+from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t, uint32_t, uint64_t
 
 from isoforest._matrix cimport isf_features, isf_matrix
 from isoforest._native._nodes cimport Nodes
@@ -9,8 +9,7 @@ cdef extern from "isoforest/walk.h" nogil:
         ISF_WALK_GROUP
 
     ctypedef struct isf_step:
-        double cut
-        uint32_t slot, left
+        uint32_t bar_low, bar_high, slot, left
 
     ctypedef struct isf_walk:
         isf_features features
@@ -23,6 +22,8 @@ cdef extern from "isoforest/walk.h" nogil:
         double typical
 
     double isf_score_of(double sum, double typical)
+    uint64_t isf_place(double value, uint32_t nan_right)
+    uint32_t isf_walk_step(const isf_step* step, const double* slots)
     void isf_walk_load(const isf_walk* w, const isf_matrix* x, int64_t row, double* slots)
     double isf_walk_score(const isf_walk* w, const double* row, double* slots)
     void isf_walk_sum(
@@ -41,12 +42,17 @@ cdef extern from "isoforest/sliced.h" nogil:
         ISF_PALETTE_LEAVES
         ISF_PALETTE_VALUES
         ISF_LIMB_BITS
+        ISF_DIGITS
+        ISF_DIGIT_LEVELS
+        ISF_BY_LIMBS
+        ISF_BY_DIGITS
 
     ctypedef struct isf_axis:
         int32_t feature, n_cuts, n_bits, n_low_bits, zero_rank, first_plane, first_set
         double centre, scale
         const double* cuts
         const float* pivots
+        const void* pivot_digits
 
     ctypedef struct isf_split:
         uint32_t[2] high
@@ -55,15 +61,18 @@ cdef extern from "isoforest/sliced.h" nogil:
     ctypedef struct isf_palette:
         uint8_t* entry
         uint32_t** limb
+        uint8_t** digit
 
     ctypedef struct isf_sliced:
         isf_features features
+        const isf_walk* walk
         int64_t n_axes, n_planes, n_sets, n_trees, most_leaves
         const isf_axis* axes
         const int32_t* axis_of_column
         const isf_split* splits
         const int64_t* first_split
         const int64_t* value
+        const uint32_t* rest
         const isf_palette* palettes
         const uint8_t* has_palettes
 
@@ -73,6 +82,7 @@ cdef extern from "isoforest/sliced.h" nogil:
     ) noexcept
 
     float isf_key(double value, double centre, double scale)
+    void isf_key_digits(float key, int8_t* digit)
     isf_sliced_kernel* isf_sliced_for(int level)
 
 
@@ -80,7 +90,6 @@ cdef class WalkTables:
     cdef isf_walk view
     cdef Nodes nodes
     cdef readonly object axis, steps, root, height  # the arrays behind `view`
-    cdef object axis_of_feature  # 1 + each feature's axis, or 0
 
 
 cdef class SlicedTables:
@@ -88,9 +97,11 @@ cdef class SlicedTables:
     cdef WalkTables walk
     cdef list arrays  # what `view` points into
     cdef readonly bint usable  # False for a forest past the kernel's limits
+    cdef readonly int64_t n_splits  # that are sliced
 
     cdef void* allocate(self, int64_t n_bytes) except NULL
-    cdef int sort_cuts(self, isf_axis* axes, int32_t* rank) except -1
-    cdef int place_axes(self, isf_axis* axes) except -1
+    cdef int choose_splits(self, int32_t* chosen) except -1
+    cdef int sort_cuts(self, const int32_t* chosen, int32_t* rank) except -1
+    cdef int place_axes(self) except -1
     cdef int order_splits(self, const int32_t* rank) except -1
     cdef int make_palettes(self) except -1

@@ -164,7 +164,9 @@ def _sum_by_walking(forest: Forest, cells: list[str]) -> str:
         projected = using("t", terms, f"transform({table(oblique)}, p -> {total})")
         values = f"concat({values}, {projected})"
     slots = f"flatten(transform({values}, v -> array(v, coalesce(v, double('inf')))))"
-    slot, left, cut = table(walk.steps["slot"]), table(walk.steps["left"]), walk.steps["cut"]
+    slot, left = table(walk.steps["slot"]), table(walk.steps["left"])
+    stays = walk.steps["left"][:-1] == np.arange(len(forest.cut))
+    cut = np.where(stays, np.nan, forest.cut)  # NaN counts as the greatest number
     step = f"{left}[n] + IF(x[{slot}[n]] >= {table(cut, 'DOUBLE')}[n], 1, 0)"
     leaf = f"aggregate(array_repeat(0, {walk.height.max()}), root, (n, i) -> {step})"
     value = f"{table(forest.nodes.values, 'BIGINT')}[{leaf}]"

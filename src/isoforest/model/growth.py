@@ -155,6 +155,7 @@ def grow_forest(
     cancel = grower.cancel if chunk == 0 else None
     parts = run_chunks(grow, n_trees, max(chunk, 1), n_jobs, progress, cancel)
     tree_start = np.cumsum(np.concatenate([[0], *(sizes for sizes, _ in parts)]))
-    arrays = map(np.concatenate, zip(*(nodes for _, nodes in parts), strict=True))
+    joined = map(np.concatenate, zip(*(nodes for _, nodes in parts), strict=True))
+    arrays = parts[0][1] if len(parts) == 1 else joined
     nodes: dict[str, Any] = dict(zip(NODE_ARRAYS, arrays, strict=True))
     return Forest(n_columns, draws.n_samples, tree_start, **nodes, projections=projections)

@@ -1,13 +1,13 @@
 /* The bit-sliced kernel for AVX-512. */
 #include "isoforest/cpu.h"
 #if ISF_X86
-#include <immintrin.h>
 
 #define ISA avx512
 #define TARGET ISF_TARGET_AVX512
 #define VECTOR_BYTES 64
-#define HAS_PALETTES
+#define PALETTES ISF_BY_LIMBS
 #include "block.h"
+#include "x86.h"
 
 /* Picks `high` in the lanes where bit `bit` of `at` is set. */
 TARGET ISF_INLINE __m512 choose(__m512 low, __m512 high, __m512i at, int bit) {
@@ -45,11 +45,12 @@ TARGET ISF_INLINE void descend(const float *pivots, int level, const __m512 *key
     }
 }
 
-TARGET ISF_INLINE int rank_strip(const isf_axis *a, const float *key, uint16_t *rank) {
+TARGET ISF_INLINE uint64_t rank_strip(const isf_axis *a, const float *key, uint8_t *low,
+                                      uint8_t *high) {
     const int n_bits = a->n_bits;
     __m512 keys[VECTORS], reached[VECTORS];
     __m512i at[VECTORS];
-    int tied = 0;
+    uint64_t tied = 0;
     UNROLL for (int v = 0; v < VECTORS; v++) {
         keys[v] = _mm512_loadu_ps(key + 16 * v);
         reached[v] = _mm512_set1_ps(NAN);
@@ -61,8 +62,11 @@ TARGET ISF_INLINE int rank_strip(const isf_axis *a, const float *key, uint16_t *
     UNROLL for (int v = 0; v < VECTORS; v++) {
         const __mmask16 nan = _mm512_cmp_ps_mask(keys[v], keys[v], _CMP_UNORD_Q);
         const __m512i flagged = _mm512_mask_mov_epi32(at[v], nan, _mm512_set1_epi32(1 << n_bits));
-        _mm256_storeu_si256((__m256i *)(rank + 16 * v), _mm512_cvtepi32_epi16(flagged));
-        tied |= _mm512_cmp_ps_mask(keys[v], reached[v], _CMP_EQ_OQ);
+        _mm_storeu_si128((__m128i *)low + v, _mm512_cvtepi32_epi8(flagged));
+        if (n_bits >= 8)
+            _mm_storeu_si128((__m128i *)high + v,
+                             _mm512_cvtepi32_epi8(_mm512_srli_epi32(flagged, 8)));
+        tied |= (uint64_t)_mm512_cmp_ps_mask(keys[v], reached[v], _CMP_EQ_OQ) << 16 * v;
     }
     return tied;
 }
@@ -74,7 +78,8 @@ TARGET ISF_INLINE void add_limbs(int64_t *sum, __m256i low, __m256i high) {
 }
 
 /* A limb leaves four bits spare, so a group's sum fits in 32. */
-TARGET ISF_NOINLINE void STAGE(add_palettes)(const isf_palette *palettes, block *b) {
+TARGET ISF_NOINLINE void STAGE(add_palettes)(const isf_sliced *f, int64_t first_tree, block *b) {
+    const isf_palette *palettes = f->palettes + first_tree;
     /* Deals a strip's bytes out so that byte v of each 32-bit lane belongs to vector v. */
     const __m512i lanes = _mm512_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15);
     const __m512i deal = _mm512_add_epi32(_mm512_mullo_epi32(lanes, _mm512_set1_epi32(0x01010101)),

@@ -1,5 +1,7 @@
 /* Step 1: from a block of rows to the bit planes of their ranks. */
 
+#define MODEST 1e100 /* a term made of numbers up to this needs no clamp */
+
 static int exact_rank(const isf_axis *a, double value) {
     int at = 0;
     if (value != value) return 1 << a->n_bits;
@@ -7,134 +9,156 @@ static int exact_rank(const isf_axis *a, double value) {
     return at + (value >= a->cuts[at]);
 }
 
-/* Keys of dense columns. Takes a few rows at a time, so that each cache line is read once. */
-TARGET ISF_INLINE void read_columns(const isf_axis *axes, int n_axes, const isf_matrix *x, block *b,
-                                    int64_t stride, int is_float32) {
-    const char *rows = x->data + b->first * stride;
-    const int64_t whole = b->n_rows - b->n_rows % STRIP;
-    for (int64_t first = 0; first < whole; first += STRIP)
-        for (int i = 0; i < n_axes; i++) {
-            const char *cell = rows + first * stride + axes[i].feature * x->column_stride;
-            const double centre = axes[i].centre, scale = axes[i].scale;
-            float *key = b->key[i] + first;
-            for (int r = 0; r < STRIP; r++)
-                key[r] = isf_key(isf_load(cell + r * stride, is_float32), centre, scale);
+/* Keys of `n` rows of a strip, from its row `at`, on axes that are columns of a dense matrix. */
+TARGET ISF_INLINE void read_rows(const isf_axis *axes, int64_t n_axes, const char *rows,
+                                 int64_t stride, int64_t column_stride, int is_float32,
+                                 strip_keys *keys, int at, int n) {
+    for (int64_t i = 0; i < n_axes; i++) {
+        const char *cell = rows + at * stride + axes[i].feature * column_stride;
+        const double centre = axes[i].centre, scale = axes[i].scale;
+#ifdef HAS_READ_FOUR
+        if (n == BAND && column_stride == (is_float32 ? 4 : 8) && i + 3 < n_axes &&
+            axes[i + 3].feature == axes[i].feature + 3) {
+            read_four(axes + i, cell, stride, is_float32, keys + i, at);
+            i += 3;
+            continue;
         }
-    for (int i = 0; i < n_axes; i++)
-        for (int64_t r = whole; r < b->n_rows; r++)
-            b->key[i][r] =
-                isf_key(isf_cell(x, b->first + r, axes[i].feature), axes[i].centre, axes[i].scale);
+#endif
+        if (n == STRIP && i + 8 < n_axes) /* a column that runs down memory */
+            UNROLL for (int byte = 0; byte < STRIP * stride; byte += 64)
+                ISF_PREFETCH(rows + axes[i + 8].feature * column_stride + byte);
+        for (int r = 0; r < n; r++)
+            keys[i][at + r] = isf_key(isf_load(cell + r * stride, is_float32), centre, scale);
+    }
 }
 
-TARGET ISF_NOINLINE void STAGE(read_keys)(const isf_axis *axes, int n_axes, const isf_matrix *x,
-                                          block *b) {
+TARGET ISF_INLINE void read_strip(const isf_axis *axes, int64_t n_axes, const isf_matrix *x,
+                                  int64_t first, strip_keys *keys, int is_float32) {
+    const int64_t size = is_float32 ? 4 : 8, stride = x->row_stride, across = x->column_stride;
+    const char *rows = x->data + first * stride;
+    if (stride == size) read_rows(axes, n_axes, rows, size, across, is_float32, keys, 0, STRIP);
+    else
+        ROLLED for (int at = 0; at < STRIP; at += BAND)
+            read_rows(axes, n_axes, rows, stride, across, is_float32, keys, at, BAND);
+}
+
+TARGET ISF_NOINLINE void STAGE(read_keys)(const isf_axis *axes, int64_t n_axes, const isf_matrix *x,
+                                          int64_t first, int64_t n_rows, strip_keys *keys) {
+    if (n_rows < STRIP) /* its first row fills the strip */
+        for (int64_t i = 0; i < n_axes; i++)
+            for (int r = 0; r < STRIP; r++) {
+                const double cell = isf_cell(x, first + (r < n_rows ? r : 0), axes[i].feature);
+                keys[i][r] = isf_key(cell, axes[i].centre, axes[i].scale);
+            }
     /* Each call is compiled for its own constants. */
-    if (x->is_float32 && x->row_stride == 4) read_columns(axes, n_axes, x, b, 4, 1);
-    else if (x->is_float32) read_columns(axes, n_axes, x, b, x->row_stride, 1);
-    else if (x->row_stride == 8) read_columns(axes, n_axes, x, b, 8, 0);
-    else read_columns(axes, n_axes, x, b, x->row_stride, 0);
+    else if (x->is_float32) read_strip(axes, n_axes, x, first, keys, 1);
+    else read_strip(axes, n_axes, x, first, keys, 0);
 }
 
-/* Keys of projections: isf_value, turned so that the loop over rows is the inner one. */
-TARGET ISF_NOINLINE void STAGE(project_keys)(const isf_features *f, const isf_axis *a,
-                                             const isf_matrix *matrix, const block *b, float *key) {
+/* Reads a column of a strip. Several projections will want it. */
+TARGET ISF_NOINLINE void STAGE(hold_column)(const isf_matrix *matrix, int64_t first, int64_t n_rows,
+                                            int64_t column, held_column *held) {
     const isf_matrix x = *matrix;
-    const int64_t first = (a->feature - f->n_columns) * f->n_terms, n = b->n_rows;
-    double cell[ISF_BLOCK], sum[ISF_BLOCK] = {0};
-    for (int64_t t = first; t < first + f->n_terms; t++) {
-        for (int64_t r = 0; r < n; r++) cell[r] = isf_cell(&x, b->first + r, f->column[t]);
-        for (int64_t r = 0; r < n; r++) sum[r] += isf_term(cell[r], f->centre[t], f->weight[t]);
-    }
-    for (int64_t r = 0; r < n; r++) key[r] = isf_key(sum[r], a->centre, a->scale);
+    uint64_t room = 0; /* its sign is set by any cell that is not modest */
+    if (x.indptr || n_rows < STRIP)
+        for (int r = 0; r < STRIP; r++)
+            held->cell[r] = isf_cell(&x, first + (r < n_rows ? r : 0), column);
+    else
+        UNROLL for (int r = 0; r < STRIP; r++) held->cell[r] = isf_cell(&x, first + r, column);
+    for (int r = 0; r < STRIP; r++) room |= isf_bits(MODEST) - isf_bits(fabs(held->cell[r]));
+    held->first = first, held->column = column, held->is_large = (int64_t)(room >> 63);
 }
 
-/* The cells of a later tile, to fetch a little at a time while this one is ranked. */
-typedef struct {
-    const char *next;
-    int64_t n_runs, run_bytes, stride; /* runs of adjacent bytes, `stride` apart */
-} preview;
-
-static preview preview_of(const isf_sliced *f, const isf_matrix *x, int64_t first, int64_t axis) {
-    preview p = {NULL, 0, 0, 0};
-    const int64_t last = (axis + TILE < f->n_axes ? axis + TILE : f->n_axes) - 1;
-    const int64_t from = f->axes[axis].feature, to = f->axes[last].feature;
-    if (first >= x->n_rows || to >= x->n_columns || to - from > 8 * TILE) return p;
-    const int64_t n_rows = x->n_rows - first < ISF_BLOCK ? x->n_rows - first : ISF_BLOCK;
-    /* Columns that run down memory need no help: the processor sees them coming. */
-    if (x->column_stride == 4 || x->column_stride == 8) {
-        p.next = x->data + first * x->row_stride + from * x->column_stride;
-        p.n_runs = n_rows, p.run_bytes = (to - from) * x->column_stride, p.stride = x->row_stride;
+/* A strip's keys for a projection: isf_value, turned so that the loop over rows is innermost. */
+TARGET ISF_NOINLINE void STAGE(project_keys)(const isf_features *f, const isf_axis *a,
+                                             const isf_matrix *x, int64_t first, int64_t n_rows,
+                                             block *b, float *key) {
+    const int64_t start = (a->feature - f->n_columns) * f->n_terms;
+    const double key_centre = a->centre, key_scale = a->scale;
+    double sum[STRIP];
+    for (int64_t t = start; t < start + f->n_terms; t++) {
+        held_column *held = b->held + (uint32_t)f->column[t] % HELD_COLUMNS;
+        if (held->first != first || held->column != f->column[t])
+            STAGE(hold_column)(x, first, n_rows, f->column[t], held);
+        const double centre = f->centre[t], weight = f->weight[t], *cell = held->cell;
+        if (held->is_large || fabs(centre) > MODEST || fabs(weight) > MODEST)
+            for (int r = 0; r < STRIP; r++)
+                sum[r] = (t > start ? sum[r] : 0) + isf_term(cell[r], centre, weight);
+        else if (t == start)
+            for (int r = 0; r < STRIP; r++) sum[r] = (cell[r] - centre) * weight;
+        else
+            for (int r = 0; r < STRIP; r++) sum[r] += (cell[r] - centre) * weight;
     }
-    return p;
+    for (int r = 0; r < STRIP; r++) key[r] = isf_key(sum[r], key_centre, key_scale);
 }
 
-ISF_INLINE void fetch(preview *p, int64_t n_runs) {
-    for (; n_runs > 0 && p->n_runs > 0; n_runs--, p->n_runs--, p->next += p->stride) {
-        for (int64_t at = 0; at < p->run_bytes; at += 64) ISF_PREFETCH(p->next + at);
-        ISF_PREFETCH(p->next + p->run_bytes);
-    }
-}
-
-TARGET ISF_NOINLINE void STAGE(rank_keys)(const isf_sliced *f, const isf_axis *a,
-                                          const isf_matrix *x, block *b, float *key, preview *p,
-                                          int64_t runs_per_strip) {
-    const float *reached = a->pivots + ((size_t)1 << a->n_bits);
-    const int rank_mask = (1 << a->n_bits) - 1;
-    for (int64_t r = b->n_rows; r % STRIP; r++) key[r] = key[0];
-    for (int64_t first = 0; first < b->n_rows; first += STRIP) {
-        fetch(p, runs_per_strip);
-        if (!rank_strip(a, key + first, b->rank + first)) continue;
-        for (int64_t r = first; r < first + STRIP && r < b->n_rows; r++)
-            if (key[r] == reached[b->rank[r] & rank_mask])
-                b->rank[r] =
-                    (uint16_t)exact_rank(a, isf_value(&f->features, x, b->first + r, a->feature));
-    }
-}
-
-TARGET ISF_NOINLINE void STAGE(slice_ranks)(const isf_axis *a, block *b) {
-    for (int bit = 0; bit <= a->n_bits; bit += 8) {
-        bytes digit;
-        for (int r = 0; r < ISF_BLOCK; r++) digit.byte[r] = (uint8_t)(b->rank[r] >> bit);
-        transpose(&digit);
-        /* All eight, which is quicker than counting: the next axis overwrites the spare ones. */
-        UNROLL for (int i = 0; i < 8; i++)
-            for (int w = 0; w < WORDS; w++)
-                b->planes[a->first_plane + bit + i].w[w] = digit.plane[i].w[w];
+/* Ranks a strip's keys from `axis` on. Meanwhile it fetches the next strip, a part for each axis:
+ * that axis's column, or a share of the rows unless few of their columns are wanted. */
+TARGET ISF_NOINLINE void STAGE(rank_keys)(const isf_sliced *f, int64_t axis, const isf_matrix *x,
+                                          int64_t first, int64_t n_rows, block *b) {
+    const int64_t size = x->is_float32 ? 4 : 8, at = first - b->first, stride = x->row_stride;
+    const int by_columns = stride == size;
+    const int by_rows = x->column_stride == size && 0 < stride && stride <= 3 * size * f->n_axes;
+    int64_t n_bytes = by_columns ? STRIP * size : by_rows ? STRIP * stride / f->n_axes : 0;
+    if (first + 2 * STRIP > x->n_rows) n_bytes = 0;
+    for (; axis < f->n_axes; axis++) {
+        const isf_axis *a = f->axes + axis;
+        const int64_t column = a->feature < x->n_columns ? a->feature : axis % x->n_columns;
+        const int64_t part = by_columns ? column * x->column_stride : axis * n_bytes;
+        UNROLL_4 for (int64_t byte = 0; byte < n_bytes; byte += 64)
+            ISF_PREFETCH(x->data + (first + STRIP) * stride + part + byte);
+        uint8_t *low = b->ranks[axis].byte + at, *high = b->ranks[f->n_axes + axis].byte + at;
+        uint64_t in_doubt = rank_strip(a, b->keys[axis], low, high);
+        for (int64_t r = 0; in_doubt && r < n_rows; r++, in_doubt >>= 1)
+            if (in_doubt & 1) {
+                const int rank = exact_rank(a, isf_value(&f->features, x, first + r, a->feature));
+                low[r] = (uint8_t)rank, high[r] = (uint8_t)(rank >> 8);
+            }
     }
 }
 
-TARGET static void rank_dense(const isf_sliced *f, const isf_matrix *x, block *b) {
-    for (int64_t axis = 0; axis < f->n_axes; axis += TILE) {
-        const isf_axis *tile = f->axes + axis;
-        const int n = (int)(f->n_axes - axis < TILE ? f->n_axes - axis : TILE);
-        preview p = axis + n < f->n_axes ? preview_of(f, x, b->first, axis + n)
-                                         : preview_of(f, x, b->first + ISF_BLOCK, 0);
-        int n_columns = 0;
-        while (n_columns < n && tile[n_columns].feature < x->n_columns) n_columns++;
-        STAGE(read_keys)(tile, n_columns, x, b);
-        for (int i = 0; i < n; i++) {
-            if (i >= n_columns) STAGE(project_keys)(&f->features, tile + i, x, b, b->key[i]);
-            STAGE(rank_keys)(f, tile + i, x, b, b->key[i], &p, (STRIP + n - 1) / n);
-            STAGE(slice_ranks)(tile + i, b);
-        }
+TARGET ISF_NOINLINE void STAGE(slice_ranks)(const isf_sliced *f, int64_t axis, block *b) {
+    for (const isf_axis *a = f->axes + axis; axis < f->n_axes; axis++, a++)
+        for (int byte = 0; 8 * byte <= a->n_bits; byte++)
+            for (int w = 0; w < WORDS; w++) {
+                word v[8];
+                const rowset *ranks = b->ranks[byte * f->n_axes + axis].plane;
+                UNROLL for (int i = 0; i < 8; i++) v[i] = ranks[i].w[w];
+                /* All eight, which is quicker than counting: the next axis overwrites the rest. */
+                store_transposed(v, b->planes + a->first_plane + 8 * byte, w);
+            }
+}
+
+/* How many axes are columns. The rest, after them, are projections. */
+static int64_t count_plain(const isf_sliced *f) {
+    int64_t n = f->n_axes;
+    while (n && f->axes[n - 1].feature >= f->features.n_columns) n--;
+    return n;
+}
+
+/* Ranks the axes from `start` on. A strip at a time, so that rows are read in their order. */
+TARGET static void rank_dense(const isf_sliced *f, int64_t start, const isf_matrix *x, block *b) {
+    const int64_t stop = b->first + b->n_rows, n_plain = count_plain(f);
+    if (start == f->n_axes) return;
+    for (int64_t first = b->first; first < stop; first += STRIP) {
+        const int64_t n_rows = stop - first < STRIP ? stop - first : STRIP;
+        STAGE(read_keys)(f->axes + start, n_plain - start, x, first, n_rows, b->keys + start);
+        for (int64_t axis = n_plain; axis < f->n_axes; axis++)
+            STAGE(project_keys)(&f->features, f->axes + axis, x, first, n_rows, b, b->keys[axis]);
+        STAGE(rank_keys)(f, start, x, first, n_rows, b);
     }
+    STAGE(slice_ranks)(f, start, b);
 }
 
 /* Starts every row at the rank of zero, and corrects the bits of the stored values alone. */
 TARGET ISF_NOINLINE void STAGE(rank_sparse)(const isf_sliced *f, const isf_matrix *matrix,
                                             block *b) {
     const isf_matrix x = *matrix;
-    preview nothing = {NULL, 0, 0, 0};
-    for (const isf_axis *a = f->axes; a < f->axes + f->n_axes; a++) {
-        if (a->feature >= x.n_columns) {
-            STAGE(project_keys)(&f->features, a, &x, b, b->key[0]);
-            STAGE(rank_keys)(f, a, &x, b, b->key[0], &nothing, 0);
-            STAGE(slice_ranks)(a, b);
-            continue;
-        }
+    const int64_t n_plain = count_plain(f);
+    for (const isf_axis *a = f->axes; a < f->axes + n_plain; a++)
         for (int bit = 0; bit <= a->n_bits; bit++)
             fill(b->planes + a->first_plane + bit, a->zero_rank >> bit & 1);
-    }
+    rank_dense(f, n_plain, &x, b); /* the projections */
     for (int64_t r = 0; r < b->n_rows; r++) {
         const int64_t stop = isf_index(&x, x.indptr, b->first + r + 1);
         for (int64_t i = isf_index(&x, x.indptr, b->first + r); i < stop; i++) {
