@@ -24,7 +24,7 @@ END
 
 compile() {
     echo "$*"
-    for source in "$scratch"/*.c src/isoforest/*/*.c; do
+    for source in "$scratch"/*.c src/isoforest/_native/*/*.c; do
         "$zig" cc -target "$@" -std=c11 -g0 -femit-all-decls -Werror=vla \
             -I "$include" -c "$source" -o "$scratch/out.o"
     done

@@ -57,7 +57,7 @@ def test_from_sklearn(X, rng, params):
 
 
 def test_from_sklearn_on_sparse_data_and_then_more_trees(rng):
-    X = sparse.random_array((500, 30), density=0.1, format="csr", rng=rng)
+    X = sparse.csr_array(rng.random((500, 30)) * (rng.random((500, 30)) < 0.1))
     theirs = ensemble.IsolationForest(n_estimators=10, random_state=0).fit(X)
     ours = IsolationForest.from_sklearn(theirs)
     assert_same_scores(ours, theirs, X)

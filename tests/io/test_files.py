@@ -5,6 +5,7 @@ from decimal import Decimal
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -58,7 +59,7 @@ def test_an_unreadable_file_is_named(read, name, content):
 
 
 def test_the_content_outranks_the_name(read, tmp_path):
-    pq.write_table(pa.table({"a": pa.array(["x"], pa.string_view())}), tmp_path / "download")
+    pl.DataFrame({"a": ["x"]}).write_parquet(tmp_path / "download")
     assert next(open_table(tmp_path / "download").batches()).table[0][0].as_py() == "x"
     assert read('{"a": 1, "b": 2}\n', "server.log").rows == [[1, 2]]
     assert read("PAR1,PAR2\n1,2\n").rows == [["1", "2"]]

@@ -54,7 +54,7 @@ def test_what_is_no_table_is_refused(data, cause):
 
 def test_a_sample_of_sorted_rows_is_uniform_and_in_order(monkeypatch):
     monkeypatch.setattr(frames, "batch_rows", lambda n_columns: 1000)
-    sample, _, n_rows, _ = sample_rows(open_table(np.arange(50_000)), 2000, seed=0)
+    sample, _, n_rows, *_ = sample_rows(open_table(np.arange(50_000)), 2000, seed=0)
     drawn = sample["x0"].to_numpy()
     assert (n_rows, len(drawn)) == (50_000, 2000)
     assert (np.diff(drawn) > 0).all()
@@ -70,7 +70,7 @@ def test_a_sample_does_not_depend_on_batches_or_format(monkeypatch, tmp_path):
 
 
 def test_a_small_table_is_its_own_sample():
-    sample, _, n_rows, _ = sample_rows(open_table(COLUMNS), 10, seed=0)
+    sample, _, n_rows, *_ = sample_rows(open_table(COLUMNS), 10, seed=0)
     assert (sample.to_pydict(), n_rows) == (COLUMNS, 3)
     with pytest.raises(ValueError, match="no rows"):
         sample_rows(open_table(pd.DataFrame({"a": []})), 10, seed=0)
@@ -144,7 +144,7 @@ ODD = [
 @pytest.mark.parametrize(("make", "odd"), ODD, ids=range(len(ODD)))
 def test_a_column_of_any_type_does_not_stop_the_rest(make, odd):
     table = make({"x": [*np.arange(39) % 7 / 2, 900.0], "odd": odd})
-    result = isoforest.detect(table)
+    result = isoforest.detect(table, time=False)
     assert 39 in result.findings()["row"].to_numpy()
     assert "x 900" in repr(result)
     assert len(result.top(2)) == 2

@@ -162,7 +162,7 @@ class AutoModel:
         return cls(state, Correction.from_state(state["verdicts"]))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return self.from_state, (self.to_state(),)
+        return type(self), (self.arrays, self.verdicts)  # a call of the class, which skops takes
 
     def _stand_ins(self) -> NDArray[np.float64]:
         """Make up rows like the fitted ones, of which none is kept: anchors, pulled outward."""

@@ -69,7 +69,7 @@ def of_records(model: "TableModel", rows: Sequence[Mapping[Any, Any]]) -> list[A
 
 
 def is_source(table: Any) -> bool:
-    is_frame = hasattr(table, "columns") or hasattr(table, "__arrow_c_stream__")
+    is_frame = any(hasattr(table, it) for it in ("collect", "columns", "__arrow_c_stream__"))
     return is_frame or isinstance(table, str | os.PathLike)
 
 
