@@ -14,6 +14,7 @@ nav:
       - Verdicts: verdicts.md
       - Command line: command-line.md
       - Files: files.md
+      - Columns: columns.md
       - Plots and the report: plots.md
   - Detectors:
       - Choosing a detector: detectors.md

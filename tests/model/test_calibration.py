@@ -100,3 +100,10 @@ def test_a_damaged_state_is_refused(rng):
     for bad in damaged:
         with pytest.raises(ValueError, match="calibration is damaged"):
             Calibration.from_state(bad)
+
+
+def test_a_crowd_in_the_tail_is_flagged_where_a_few_such_scores_are_not(rng):
+    skewed = rng.exponential(0.9, 5000) - 0.6
+    for n, flagged in (5, False), (300, True):
+        scores = np.append(skewed, rng.normal(3.7, 0.05, n))
+        assert (scores[5000:] > Calibration.fit(scores).default_threshold()).mean() == flagged

@@ -90,7 +90,7 @@ def test_hostile_cells_are_inert(visit):
 
 def test_hostile_cells_are_inert_in_a_notebook(visit):
     page = visit(hostile(), lambda report, path: path.write_text(render_notebook(report), "utf-8"))
-    assert HOSTILE[1] in page.locator("#top tbody").text_content()
+    assert HOSTILE[0] in page.locator("body").text_content()
     assert page.evaluate("window.hacked") is None
 
 

@@ -61,6 +61,9 @@ def group_by(log, every, entity):
 
 def assert_same(table, expected):
     table = nw.from_native(table).to_pandas().query("events > 0").reset_index(drop=True)
+    if "user" in table:  # pandas 2 tells one blank from another
+        table, expected = (it.fillna({"user": ""}) for it in (table, expected))
+    table, expected = (it.assign(window=it["window"].dt.as_unit("s")) for it in (table, expected))
     assert_frame_equal(table, expected, check_dtype=False)
 
 
@@ -132,7 +135,7 @@ def test_seconds_since_the_start_of_a_run():
 
 
 def test_an_unreadable_cell_costs_only_itself(log):
-    text = log.astype(str)
+    text = log.astype(str).mask(log.isna())
     text.loc[:4, "at"], text.loc[5:9, "size"] = "soon", "#REF!"
     log.loc[:4, "at"], log.loc[5:9, "size"] = pd.NaT, NAN
     assert_same(windows(text, entity="user", time="at", every="1h"), group_by(log, "1h", "user"))
@@ -316,7 +319,7 @@ def test_too_many_windows_are_refused_before_the_log_is_read_to_its_end(log, mon
     assert done == [300]
 
 
-@pytest.mark.parametrize("zone", [None, "America/Sao_Paulo", "dateutil/Asia/Tokyo"])
+@pytest.mark.parametrize("zone", [None, "America/Sao_Paulo", "dateutil/Etc/GMT-9"])
 @pytest.mark.parametrize(("every", "period"), [("1mo", "M"), ("3 Months", "Q"), ("1y", "Y")])
 def test_months_follow_the_calendar(rng, every, period, zone):
     seconds = rng.integers(-(10**8), 10**8, 3000)

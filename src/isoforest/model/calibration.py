@@ -15,10 +15,13 @@ from isoforest.model.threshold import settle_ties
 
 Floats = NDArray[np.float64]
 
-# In points above the median score. None within MARGIN is flagged, and none within GROSS is set
-# aside as an outlier when the tail is measured. More is quieter on skewed data, and misses more.
-MARGIN, GROSS = 3.5, 4.5
-FEW_ROWS = 100  # show little of a tail, and so add a point to GROSS, up to a point and a half
+# In points above the median score. None within GROSS is set aside as an outlier when p-values are
+# measured. A row on its own is flagged from between MARGIN and STARK, by the weight of the tail.
+# More is quieter, and misses more.
+MARGIN, GROSS, STARK = 3.5, 4.5, 5.7
+# Rows crowd the tail where they are CROWD times as many as skewed columns would put there. Those
+# thin out by a factor of e every SKEWED_SCALE points beyond the 90th percentile.
+CROWD, SKEWED_SCALE = 1.5, 1.3
 # A tail ends beyond its 99th percentile, by this share of the way there from the 90th. A threshold
 # that stops short costs a few alerts, but p-values would be wrong, and so look further.
 REACH, P_VALUE_REACH = 0.2, 1.5
@@ -75,7 +78,8 @@ class Calibration:
         reaching, above = (
             n - np.searchsorted(ordered, knots, side).astype(np.int64) for side in ("left", "right")
         )
-        fence = _tail_end(ordered, REACH, GROSS + min(FEW_ROWS / n, 1.5), MARGIN)
+        fence = _tail_end(ordered, REACH, STARK, MARGIN)
+        fence = min(fence, _crowd_start(ordered, median + MARGIN - 1))
         tail = float(start), max(scale, _SMALLEST)
         return cls(knots, reaching, above, n - len(ordinary), *tail, fence)
 
@@ -88,9 +92,7 @@ class Calibration:
             way = (self.knots[high] - scores) / (self.knots[high] - self.knots[low])
             between = (self.above[low] + 1 - self.reaching[high]) * way
             body = (self.reaching[high] + np.where(high > 0, between, 0)) - self.n_outliers
-            fall = 1 / (1 + (scores - self.tail_start) / (self.tail_scale * 2**_SQUARINGS))
-            for _ in range(_SQUARINGS):
-                fall = fall * fall
+            fall = _fall(scores - self.tail_start, self.tail_scale)
         ranks = np.where(scores <= self.tail_start, body, self._tail_rank() * fall)
         return np.maximum(ranks / self._n_ordinary(), _SMALLEST)
 
@@ -171,6 +173,25 @@ class Calibration:
         way = (self.above[low] + 1 - rank) / (self.above[low] + 1 - self.reaching[high])
         below, over = self.knots[low], self.knots[high]
         return float(min(below + way * (over - below), over))
+
+
+def _fall(excess: Floats, scale: float) -> Floats:
+    """Return the share of a tail that lies this far beyond its start."""
+    fall = 1 / (1 + excess / (scale * 2**_SQUARINGS))
+    for _ in range(_SQUARINGS):
+        fall = fall * fall
+    return fall
+
+
+def _crowd_start(ordered: Floats, least: float) -> float:
+    """Return the lowest score, from `least` up, above which rows are too many for any usual tail.
+
+    This is Benjamini and Hochberg's rule (1995): many rows vouch for each other being strange.
+    """
+    top = np.unique(ordered[len(ordered) * 9 // 10 :])  # A row that repeats counts once.
+    usual = len(ordered) / 10 * _fall(top - top[0], SKEWED_SCALE)
+    crowded = np.arange(len(top))[::-1] >= np.maximum(CROWD * usual, 3)
+    return float(top[crowded & (top >= least)].min(initial=_LARGEST))
 
 
 def _tail_end(ordered: Floats, reach: float, gross: float, margin: float) -> float:

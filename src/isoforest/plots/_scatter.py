@@ -91,6 +91,7 @@ def dress(ax: Axes, rulers: Sequence[Ruler]) -> None:
 def _solid_axes(ax: Any) -> Axes:
     if ax is None:
         ax = new_figure((6.0, 5.4)).add_subplot(projection="3d")
+        ax.figure.set_layout_engine("none")  # which Matplotlib 3.10 cannot do with dates in 3-D
     ax.computed_zorder = False  # outliers stay in front of the crowd
     ax.set_box_aspect(None, zoom=0.92)  # leaves room for the z label
     ax.grid(False)
