@@ -27,7 +27,7 @@ def example(n_columns):
 
 def reference_score(model, X):
     state = {name: array.astype(float) for name, array in model.to_state().items()}
-    values = _auto.squash(X, state["centre"], state["spread"])
+    values = _auto.squash(X, state["centre"], state["spread"], state["skew"])
     filled = np.nan_to_num(values)
     usual, per_distance, usual_rarity, per_rarity, per_misfit = state["scales"]
 
@@ -64,7 +64,9 @@ def reference_score(model, X):
 def test_squashing_is_asinh():
     sizes = np.r_[0, np.geomspace(1e-300, 1e307, 50_000), np.linspace(0, 30, 5000)]
     x = np.sort(np.r_[sizes, -sizes])
-    values = _auto.squash(np.c_[[*x, np.inf, np.nan]], np.zeros(1), np.full(1, 0.125))[:, 0]
+    values = _auto.squash(np.c_[[*x, np.inf, np.nan]], np.zeros(1), np.full(1, 0.125), np.zeros(1))[
+        :, 0
+    ]
     near = np.abs(x) < 2**40
     np.testing.assert_allclose(values[:-2][near], np.arcsinh(x[near]), rtol=2e-7, atol=2e-7)
     np.testing.assert_allclose(values[:-2], np.arcsinh(x), atol=0.07)

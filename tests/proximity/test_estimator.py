@@ -20,9 +20,7 @@ def small(**options):
     return ProximityOutliers(RandomForestClassifier(15, max_depth=4), random_state=0, **options)
 
 
-@parametrize_with_checks(
-    [ProximityOutliers(IsolationForest(n_estimators=20), random_state=0)]
-)
+@parametrize_with_checks([ProximityOutliers(IsolationForest(n_estimators=20), random_state=0)])
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
 

@@ -29,6 +29,7 @@ cdef extern from "isoforest/auto_batch.h" nogil:
         size_t n_features, n_sets, n_ferns, n_groups
         const double *centre
         const double *spread
+        const double *skew
         const int16_t *anchors
         const int32_t *step
         const int32_t *fern_columns
@@ -63,7 +64,8 @@ cdef extern from "isoforest/auto_batch.h" nogil:
     void (*isf_auto_kernels[3])(const isf_auto_job *) noexcept nogil
     size_t isf_auto_work_size(size_t d, int64_t n_rows)
     void isf_auto_squash_row(
-        const double *row, const double *centre, const double *spread, size_t d, float *out
+        const double *row, const double *centre, const double *spread, const double *skew,
+        size_t d, float *out
     )
     uint8_t isf_auto_level(float value)
 
@@ -99,6 +101,7 @@ cdef class Kernel:
         self.model.n_groups = len(arrays["group_scores"])
         self.model.centre = <const double *>address(arrays["centre"])
         self.model.spread = <const double *>address(arrays["spread"])
+        self.model.skew = <const double *>address(arrays["skew"])
         self.model.anchors = <const int16_t *>address(arrays["anchors"])
         self.model.step = <const int32_t *>address(arrays["step"])
         self.model.fern_columns = <const int32_t *>address(arrays["fern_columns"])
@@ -171,16 +174,19 @@ cdef class Kernel:
         return isf_auto_job(&self.model, self.anchor_levels, x, start, stop, task, work, out)
 
 
-def squash(const double[:, ::1] X, const double[::1] centre, const double[::1] spread):
+def squash(
+    const double[:, ::1] X, const double[::1] centre, const double[::1] spread,
+    const double[::1] skew
+):
     """Return `X` as float32 on the scale common to all columns. NaN stays NaN."""
     cdef Py_ssize_t i
-    if not X.shape[1] == centre.shape[0] == spread.shape[0]:
-        raise ValueError("each column needs one centre and one spread")
+    if not X.shape[1] == centre.shape[0] == spread.shape[0] == skew.shape[0]:
+        raise ValueError("each column needs one centre, spread and skew")
     squashed = np.empty((X.shape[0], X.shape[1]), np.float32)
     cdef float[:, ::1] out = squashed
     with nogil:
         for i in range(X.shape[0]):
-            isf_auto_squash_row(&X[i, 0], &centre[0], &spread[0], X.shape[1], &out[i, 0])
+            isf_auto_squash_row(&X[i, 0], &centre[0], &spread[0], &skew[0], X.shape[1], &out[i, 0])
     return squashed
 
 

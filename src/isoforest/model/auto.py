@@ -30,6 +30,7 @@ def layout(
     return {
         "centre": (np.float64, (n_features,)),
         "spread": (np.float64, (n_features,)),
+        "skew": (np.float64, (n_features,)),
         "anchors": (np.int16, (n_features, _auto.SET_SIZE, n_sets)),
         "step": (np.int32, (1,)),
         "fern_columns": (np.int32, (n_ferns, _auto.CUTS)),
@@ -175,7 +176,10 @@ class AutoModel:
         pulled = np.clip(values * (1 + pull * pull * pull), low, high)
         values = np.select(odd, [np.nan, pull * low, pull * high], pulled)
         with np.errstate(over="ignore"):  # rounded, so as not to depend on the platform
-            return self.arrays["centre"] + 8 * np.sinh(values).round(6) * self.arrays["spread"]
+            z = np.sinh(values).round(6)
+            half = z * self.arrays["skew"] / 2
+            root = half + np.sqrt(half * half + 1)
+            return self.arrays["centre"] + 8 * z * root * self.arrays["spread"]
 
     def _run(self, X: Any, task: int, n_jobs: int | None) -> NDArray[np.float64]:
         matrix = Matrix(X)

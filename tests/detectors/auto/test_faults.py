@@ -139,11 +139,8 @@ def test_an_hour_of_the_night_among_office_hours(rng):
     assert set(fitted(X).top(X, 10)) >= {0, 1, 2}
 
 
-QUIET = [kind for kind in CLEAN if kind != "lognormal and correlated"]
-
-
 @pytest.mark.parametrize("n_columns", [1, 2, 10, 50])
-@pytest.mark.parametrize("kind", QUIET)
+@pytest.mark.parametrize("kind", CLEAN)
 def test_clean_data_is_left_alone(rng, kind, n_columns):
     X = CLEAN[kind](rng, (1500, n_columns))
     detector = fitted(X)
@@ -246,3 +243,15 @@ def test_new_rows_are_left_alone_after_few_wide_skewed_ones(rng, law):
 
 def test_many_columns_that_are_nearly_always_zero_are_left_alone(rng):
     assert flagged(rng.random((4000, 200)) * (rng.random((4000, 200)) < 0.01)).mean() < 0.06
+
+
+def test_an_amount_is_as_strange_far_below_as_far_above(rng):
+    X = rng.lognormal(3, 0.5, (3000, 3))
+    X[:2, 0] = np.exp(3) * np.array([1 / 50, 50])
+    detector = fitted(X)
+    low, high = detector.anomaly_score(X[:2])
+    assert low > detector.threshold_
+    assert low == pytest.approx(high, rel=0.25)
+    X[:4, 0] = 0, -1, np.inf, -np.inf
+    assert (detector.predict(X[:4]) == -1).all()
+    assert [*map(detector.model_.score_one, X[:9])] == detector.anomaly_score(X[:9]).tolist()

@@ -14,7 +14,8 @@ def fitted_arrays(X):
 
 
 def squashed(X, arrays):
-    return np.arcsinh((X - arrays["centre"]) / 8 / arrays["spread"])
+    z = (X - arrays["centre"]) / 8 / arrays["spread"]
+    return np.arcsinh(z / np.sqrt(1 + arrays["skew"] * z))
 
 
 def nearest_gap(rows, points):
@@ -48,7 +49,7 @@ def test_parties_are_disjoint_and_of_nearest_rows(rng):
 def test_a_ferns_cell_shows_only_if_it_holds_three_different_rows(rng, copies):
     X = rng.normal(size=(40, 30))
     arrays = fitted_arrays(np.repeat(X, copies, axis=0))
-    levels = _auto.levels_of(_auto.squash(X, arrays["centre"], arrays["spread"]))
+    levels = _auto.levels_of(_auto.squash(X, arrays["centre"], arrays["spread"], arrays["skew"]))
     cells = np.packbits(levels[:, arrays["fern_columns"]] > arrays["fern_cuts"], axis=2)[..., 0]
     counts = np.array([np.bincount(fern, minlength=256) for fern in cells.T])
     shown = arrays["fern_rarities"] < arrays["fern_rarities"].max()

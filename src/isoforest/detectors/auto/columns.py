@@ -1,6 +1,6 @@
 """What is usual in each column by itself: its scale, its limits and its blanks."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -11,6 +11,7 @@ LOW, HIGH, SHOULDER, EDGE = 0.25, 0.75, 0.9, 0.99  # the quantiles that spreads 
 # The standard deviation of a normal column once it is squashed.
 NORMAL_SPREAD = 0.34
 LEAST_SPREAD = NORMAL_SPREAD / 20  # smaller would take the rounding of numbers for a fault
+SKEWED = 1.5  # times as far up as down. Less would take chance for skew.
 # Squashed values go up to 700. Means and variances stop at this size, lest one value decide them.
 LARGEST_ORDINARY = 4.0
 # The value at each level before it was squashed, rounded so as not to depend on the platform.
@@ -58,11 +59,16 @@ def quantiles(values: NDArray[np.floating], *shares: float) -> list[Any]:
     return [ordered.at(share).reshape(values.shape[1:])[()] for share in shares]
 
 
-def fit_scale(sample: NDArray[np.float64]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """Return each column's median, and half the median size of its deviations that are not 0.
+class Scale(NamedTuple):
+    """How each column is squashed."""
 
-    A constant column gets a spread at the limit of precision, so that any new value is far out.
-    """
+    centre: NDArray[np.float64]  # its median
+    spread: NDArray[np.float64]  # half the median size of its deviations that are not 0
+    skew: NDArray[np.float64]  # 0, unless it is an amount, which varies by ratio
+
+
+def fit_scale(sample: NDArray[np.float64]) -> Scale:
+    """Return a scale without skew. On it, any new value in a constant column is far out."""
     finite = np.where(np.isfinite(sample), sample, np.nan)
     [centre] = quantiles(finite, 0.5)
     deviations = np.abs(finite / 2 - centre / 2)
@@ -70,7 +76,23 @@ def fit_scale(sample: NDArray[np.float64]) -> tuple[NDArray[np.float64], NDArray
     rounding_error = np.minimum(1e-9 * largest, 1e-12 * np.maximum(np.abs(centre), 1))
     [spread] = quantiles(np.where(deviations > rounding_error, deviations, np.nan), 0.5)
     spread = np.maximum(spread, np.abs(centre) * 2.0**-50)
-    return centre, np.where(spread > 0, spread, 1e-300)
+    return Scale(centre, np.where(spread > 0, spread, 1e-300), np.zeros(len(centre)))
+
+
+def with_skew(scale: Scale, amounts: NDArray[np.bool_]) -> Scale:
+    with np.errstate(all="ignore"):
+        skew = 8 * (scale.spread / scale.centre)
+    return scale._replace(skew=np.where(amounts & (scale.centre > 0), skew, 0))
+
+
+def find_amounts(rows: NDArray[np.float64]) -> NDArray[np.bool_]:
+    """Return which columns reach much further up than down, but by about the same ratio."""
+    least, low, middle, high = quantiles(rows, 0.01, 0.05, 0.5, 0.95)
+    with np.errstate(all="ignore"):
+        up, down = high / middle, middle / low
+        is_even = (up * up < down * down * down) & (down * down < up * up * up)
+        is_count = (middle < FEWEST_LEVELS) & (middle % 1 == 0) & (low % 1 == 0)
+        return (least > 0) & (high - middle > SKEWED * (middle - low)) & is_even & ~is_count
 
 
 def has_wild_cell(rows: NDArray[np.float64], values: NDArray[np.float32]) -> NDArray[np.bool_]:

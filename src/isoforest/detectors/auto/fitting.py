@@ -13,10 +13,13 @@ from isoforest.detectors.auto.columns import (
     HIGH,
     LOW,
     NORMAL_SPREAD,
+    Scale,
+    find_amounts,
     fit_limits,
     fit_scale,
     has_wild_cell,
     quantiles,
+    with_skew,
 )
 from isoforest.detectors.auto.ferns import N_FERNS, NAT, fit_ferns
 from isoforest.detectors.auto.groups import find_groups, outside
@@ -54,19 +57,21 @@ def fit_model(X: Any, rng: np.random.Generator, *, groups: bool = True) -> Fit:
     caller that knows what explains such rows judges them itself.
     """
     sample = _sample(X, rng)
-    centre, spread = fit_scale(sample)
-    values = _auto.squash(sample, centre, spread)
+    scale = fit_scale(sample)
+    values = _auto.squash(sample, *scale)
 
     # Such rows would make each other look ordinary, so the rest is learned without them.
     found = find_groups(sample, values) if groups else []
     loose = outside(found, len(sample))
     if groups:
         loose[loose] = ~has_wild_cell(sample[loose], values[loose])
+    if not found:  # A group's shape holds only on the scale that it was found on.
+        scale = with_skew(scale, find_amounts(sample[loose]))
     held = ~outside([group for group in found if group.is_large], len(sample))
-    arrays = _fit_arrays(sample[loose], centre, spread, values[held], rng)
+    arrays = _fit_arrays(sample[loose], scale, values[held], rng)
     scores = _model(arrays).score(sample)[loose]
-    if FOLDS**2 <= len(scores) < (MOST_FOLDED if len(centre) < MOST_FOLDED else FEWEST_ROWS):
-        scores = _scores_when_left_out(sample[loose], rng)
+    if FOLDS**2 <= len(scores) < (MOST_FOLDED if X.shape[1] < MOST_FOLDED else FEWEST_ROWS):
+        scores = _scores_when_left_out(sample[loose], scale.skew > 0, rng)
     calibration = Calibration.fit(scores)
     threshold = calibration.default_threshold()
 
@@ -79,16 +84,12 @@ def fit_model(X: Any, rng: np.random.Generator, *, groups: bool = True) -> Fit:
 
 
 def _fit_arrays(
-    rows: Floats,
-    centre: Floats,
-    spread: Floats,
-    held: NDArray[np.float32],
-    rng: np.random.Generator,
+    rows: Floats, scale: Scale, held: NDArray[np.float32], rng: np.random.Generator
 ) -> dict[str, Any]:
     """Fit all but the groups to `rows`. Limits also admit the `held` squashed rows."""
-    values = _auto.squash(rows, centre, spread)
+    values = _auto.squash(rows, *scale)
     levels = _auto.levels_of(values)
-    arrays = {"centre": centre, "spread": spread, "step": _auto.LEVEL, "scales": [0, 1, 0, 0, 0]}
+    arrays = scale._asdict() | {"step": _auto.LEVEL, "scales": [0, 1, 0, 0, 0]}
 
     # The strangest rows would vouch for each other, so a first set of anchors picks them out. It
     # goes by lower quantiles, since nearly half of the rows may be wild.
@@ -120,12 +121,15 @@ def _usual(values: Floats, share: float, least: float) -> tuple[float, float]:
     return median, sqrt((other - median) ** 2 + least**2)
 
 
-def _scores_when_left_out(rows: Floats, rng: np.random.Generator) -> Floats:
+def _scores_when_left_out(
+    rows: Floats, amounts: NDArray[np.bool_], rng: np.random.Generator
+) -> Floats:
     """Return the scores that rows in random order get from models fitted without them."""
     scores = []
     for fold in np.array_split(np.arange(len(rows)), FOLDS):
         others = np.delete(rows, fold, axis=0)
-        arrays = _fit_arrays(others, *fit_scale(others), others[:0].astype(np.float32), rng)
+        scale = with_skew(fit_scale(others), amounts)
+        arrays = _fit_arrays(others, scale, others[:0].astype(np.float32), rng)
         scores.append(_model(arrays).score(rows[fold]))
     return np.concatenate(scores)
 

@@ -35,12 +35,13 @@ enum {
     ISF_AUTO_BLOCK = 64        /* the most rows side by side */
 };
 
-/* A fitted model of d columns. All but `centre` and `spread` is about squashed values. */
+/* A fitted model of d columns. All but the first three arrays is about squashed values. */
 typedef struct {
     size_t n_features;             /* 1 to 2^20, so that a distance fits in 32 bits */
     size_t n_sets, n_ferns, n_groups;
     const double *centre;          /* (d) the value that squashes to 0 */
     const double *spread;          /* (d) half the usual deviation from it; positive */
+    const double *skew;            /* (d) 8 * spread / centre for a column of amounts, or else 0 */
     const int16_t *anchors;        /* (d, SET_SIZE, n_sets) ordinary places, on the grid */
     const int32_t *step;           /* (1) rows and anchors keep to each LEVEL-th step, or each 1 */
     const int32_t *fern_columns;   /* (n_ferns, CUTS) all below d */
@@ -74,11 +75,13 @@ ISF_INLINE float isf_auto_from_bits(int32_t bits) {
 /* Puts up to BLOCK values on their columns' common scale, an asinh: linear near the centre,
  * logarithmic far from it. A normal column comes out with a standard deviation of about 1/3. NaN
  * stays NaN. `step` is 1 for values of one column after another, and 0 for those of one column.
+ * An amount is first divided by the root of its ratio to the centre, so that half the centre lies
+ * as far out as twice it.
  *
  * Up to 2^40 it goes as isf_log does, and is within 2e-7 times one more than the result. It takes
  * several short loops, since one long chain of steps would leave the processor waiting. */
 ISF_INLINE void isf_auto_squash(const double *x, const double *centre, const double *spread,
-                                size_t step, size_t n, float *out) {
+                                const double *skew, size_t step, size_t n, float *out) {
     const int32_t one = 0x3f800000, root_half = 0x3f3504f3, most = (127 + 40) << 23;
     double z[ISF_AUTO_BLOCK];
     float narrow[ISF_AUTO_BLOCK], e[ISF_AUTO_BLOCK], s[ISF_AUTO_BLOCK];
@@ -88,6 +91,14 @@ ISF_INLINE void isf_auto_squash(const double *x, const double *centre, const dou
         z[i] = (0.5 * x[i] - 0.5 * centre[i * step]) / spread[i * step] * 0.25;
         narrow[i] = (float)z[i];
     }
+    if (step || skew[0] != 0)
+        for (size_t i = 0; i < n; i++) {
+            float ratio = 1.0f + (float)skew[i * step] * narrow[i];
+            ratio = ratio > 1.0f / 4096 ? ratio : 1.0f / 4096;
+            ratio = ratio < 4096.0f ? ratio : 4096.0f;
+            z[i] *= 1.0f / sqrtf((float)skew[i * step] != 0 ? ratio : 1.0f);
+            narrow[i] = (float)z[i];
+        }
     for (size_t i = 0; i < n; i++) {
         int32_t bits = isf_auto_bits(narrow[i]) & INT32_MAX;
         const float size = isf_auto_from_bits(bits < most ? bits : most);
@@ -110,10 +121,10 @@ ISF_INLINE void isf_auto_squash(const double *x, const double *centre, const dou
 
 /* Squashes a row of d values. */
 ISF_INLINE void isf_auto_squash_row(const double *row, const double *centre, const double *spread,
-                                    size_t d, float *out) {
+                                    const double *skew, size_t d, float *out) {
     for (size_t j = 0; j < d; j += ISF_AUTO_BLOCK) {
         const size_t n = d - j < ISF_AUTO_BLOCK ? d - j : (size_t)ISF_AUTO_BLOCK;
-        isf_auto_squash(row + j, centre + j, spread + j, 1, n, out + j);
+        isf_auto_squash(row + j, centre + j, spread + j, skew + j, 1, n, out + j);
     }
 }
 
@@ -137,7 +148,7 @@ ISF_INLINE uint8_t isf_auto_level(float value) {
 ISF_INLINE void isf_auto_prepare(const isf_auto *model, const double *row, float *values,
                                  uint8_t *levels) {
     const size_t d = model->n_features;
-    isf_auto_squash_row(row, model->centre, model->spread, d, values);
+    isf_auto_squash_row(row, model->centre, model->spread, model->skew, d, values);
     for (size_t j = 0; j < d; j++) levels[j] = isf_auto_level(values[j]);
 }
 

@@ -116,8 +116,8 @@ ISF_INLINE void isf_auto_prepare_block(const isf_auto_job *job, int64_t first, i
                 for (int k = 0; k < 4; k++) column[r + k] = isf_load(cell + (r + k) * step, 0);
         else
             for (int64_t r = 0; r < count; r++) column[r] = isf_load(cell + r * step, 0);
-        isf_auto_squash(column, job->model->centre + j, job->model->spread + j, 0, N,
-                        room.values + j * N);
+        isf_auto_squash(column, job->model->centre + j, job->model->spread + j,
+                        job->model->skew + j, 0, N, room.values + j * N);
     }
     for (size_t i = 0; i < d * N; i++) room.levels[i] = isf_auto_level(room.values[i]);
     for (size_t first_byte = 0; first_byte < d * N; first_byte += WORD * N) {
