@@ -175,3 +175,12 @@ def test_by_names_the_groups(rng):
     table.loc[row, "amount"] = 52
     assert not detect(table).is_outlier[row]
     assert detect(table, by="vendor").top(1)["reason"][row].startswith('amount 52 for vendor "0"')
+
+
+def test_a_slip_late_in_a_long_text_is_shown():
+    long = "surgery patients who were taking heart drugs called beta blockers"
+    kinds = [long, "something else"] * 200
+    kinds[10] = long.replace("blockers", "blockres")
+    table = {"kind": kinds, "x": np.arange(400) % 7 / 3 + np.arange(400) % 11 / 7}
+    said = " ".join(it.description for it in detect(table).problems)
+    assert 'blockres": probably "...' in said

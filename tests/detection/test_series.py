@@ -236,3 +236,14 @@ def test_the_dry_weeks_between_two_storms_are_no_event():
     at = pd.date_range("2023-01-01", periods=len(rain), freq="h")
     flags = isoforest.detect(pd.DataFrame({"at": at, "rain": rain.round(2)})).is_outlier
     assert flags.mean() < 0.025
+
+
+def test_only_a_step_that_lasts_is_said_to():
+    rng, level = np.random.default_rng(0), np.zeros(6000)
+    for k in range(1, 6000):
+        level[k] = 0.97 * level[k - 1] + rng.normal()
+    level[3000:3060] -= 25
+    level[5000:] += 40
+    table = pd.DataFrame({"at": pd.date_range("2024-01-01", periods=6000, freq="h"), "x": level})
+    said = sorted(it.description for it in isoforest.detect(table).problems)
+    assert [it.endswith(" on") for it in said if "step" in it] == [False, True], said

@@ -12,7 +12,7 @@ from isoforest.checks.check import Fault, Ints
 from isoforest.checks.rules import NONE
 from isoforest.columns.cells import Cells, Floats
 from isoforest.columns.column import CategoryColumn, Column, category_key
-from isoforest.columns.wording import quote
+from isoforest.columns.wording import contrasted, plain
 
 if TYPE_CHECKING:
     from isoforest.checks.sample import Sample
@@ -60,9 +60,10 @@ class Spelling(Fault):
         return Memo(lambda cell: float(self._meant(columns[self.column], cell) != NONE))
 
     def describe(self, cells: Cells, row: int, column: int) -> tuple[str, str]:
-        meant = self.expected(cells, row, column)
-        remark = f": probably {quote(meant)}" if meant else " (probably misspelt)"
-        return cells.words(column, row), remark
+        if not (meant := self.expected(cells, row, column)):
+            return cells.words(column, row), " (probably misspelt)"
+        written, meant = contrasted(plain(cells.cell(column, row)), meant)
+        return written, f": probably {meant}"
 
     def expected(self, cells: Cells, row: int, column: int) -> str | None:
         categories = cells.columns[column]

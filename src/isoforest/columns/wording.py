@@ -24,6 +24,15 @@ def quote(cell: object) -> str:
     return encode_basestring(text if len(text) <= LONGEST_CELL else f"{text[:LONGEST_CELL]}...")
 
 
+def contrasted(one: str, other: str) -> tuple[str, str]:
+    """Quote two texts from near where they first differ, lest both be cut short before it."""
+    same = next((k for k, (a, b) in enumerate(zip(one, other, strict=False)) if a != b), None)
+    skip = (min(len(one), len(other)) if same is None else same) - LONGEST_CELL // 2
+    if skip < LONGEST_CELL // 4 or max(len(one), len(other)) <= LONGEST_CELL:
+        return quote(one), quote(other)
+    return quote(f"...{one[skip:]}"), quote(f"...{other[skip:]}")
+
+
 def printable(text: str) -> str:
     """Spell out control characters as Python would, so that a terminal shows and obeys none."""
     return UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)

@@ -71,6 +71,38 @@ static int64_t isf_extent(const isf_series *s, const isf_job *job, int64_t at, i
     return last;
 }
 
+/* Return where a step of `size`, begun at `head`, was undone within the longest visit, or -1. Take
+ * back the flags of the marks from `*next` on that merely follow it home. */
+static int64_t isf_way_back(const isf_series *s, isf_job *job, const isf_mark *head, double size,
+                            int64_t *next) {
+    isf_mark *marks = job->marks.items;
+    const double visit = isf_longest_visit(s->course);
+    const double ahead = isf_min((double)head->at + visit + 1, (double)job->n);
+    int ended;
+    const int64_t last = isf_extent(s, job, head->at, (int64_t)ahead, head->home, size, &ended);
+    if (!ended) return -1;
+    const double until = job->time[last] + 2 * ISF_PATIENCE * s->rhythm->step;
+    const int64_t first = *next;
+    while (*next < job->marks.count && marks[*next].since <= until && marks[*next].repeats == 0 &&
+           isf_is_fitted(s, job->time[marks[*next].at]))
+        ++*next;
+    const int64_t stop = *next;
+    for (int64_t m = stop - 1; m >= first; m--) {
+        const isf_mark mark = marks[m];
+        if (fabs(isf_offset(s, job, mark.at, head->home)) < fabs(mark.home - head->home)) {
+            isf_excuse(job->surprise + job->rows[mark.at]);
+        } else { /* something new, which stays for later */
+            marks[--*next] = mark;
+        }
+    }
+    for (int64_t m = *next; m < stop; m++) {
+        const int goes_on = m > *next && marks[m].at <= marks[m - 1].at + ISF_LULL;
+        marks[m].since = goes_on ? marks[m - 1].since : job->time[marks[m].at];
+        marks[m].count = goes_on ? marks[m - 1].count + 1 : 1;
+    }
+    return last;
+}
+
 /* Make an event of the marks from `first` on that belong together, in rows after `*done`. Within
  * the fitted span, hindsight flags all of a stretch that came back, and only the start of one that
  * did not. Return the next mark, or -1 if there is no memory. */
@@ -87,7 +119,7 @@ static int64_t isf_gather(const isf_series *s, isf_job *job, int64_t first, int6
     const int64_t n_marks = next - first;
     size /= (double)(n_marks < ISF_PATIENCE ? n_marks : ISF_PATIENCE);
     const isf_mark *tail = marks + next - 1;
-    int64_t from = head->at, to = tail->at;
+    int64_t from = head->at, to = tail->at, undone = -1;
     int ended = 1;
     isf_kind kind = 2 * kinds[ISF_MISSED_PEAK] > n_marks ? ISF_MISSED_PEAK
                     : size > 0                           ? ISF_SPIKE
@@ -120,6 +152,8 @@ static int64_t isf_gather(const isf_series *s, isf_job *job, int64_t first, int6
                    fabs(isf_offset(s, job, marks[next].at, head->home)) <
                        ISF_GATE * head->deviation; next++)
                 isf_excuse(job->surprise + job->rows[marks[next].at]);
+        } else if (!ended) {
+            undone = isf_way_back(s, job, head, size, &next);
         }
         if (kind != ISF_MISSED_PEAK &&
             (!ended || to - from >= ISF_PATIENCE || kinds[ISF_STEP] == n_marks))
@@ -128,9 +162,9 @@ static int64_t isf_gather(const isf_series *s, isf_job *job, int64_t first, int6
 
     isf_event *event = isf_append(&job->events, sizeof *event);
     if (!event) return -1;
-    *event = (isf_event){.column = job->column, .kind = kind, .lasting = !ended,
+    *event = (isf_event){.column = job->column, .kind = kind, .lasting = !ended && undone < 0,
                          .entity = job->entity, .start = isf_min(job->time[from], tail->since),
-                         .end = job->time[to], .step = s->rhythm->step};
+                         .end = job->time[undone > to ? undone : to], .step = s->rhythm->step};
     const int astray = fabs(size) > c->band[size > 0] * head->deviation;
     double sums[4] = {0}, summed = 0;
     for (int64_t at = from, m = first; at <= to; at++) {
