@@ -61,7 +61,7 @@ class _Highest:
 
 def highest(keys: Floats, n: int) -> Ints:
     """Return the places of the `n` highest keys, highest first. Of equals, the earlier wins."""
-    places = np.arange(len(keys))
+    places = np.arange(len(keys) if n else 0)
     if 0 < n < len(keys):
         places = np.flatnonzero(keys >= np.partition(keys, -n)[-n])
     return places[np.argsort(-keys[places], kind="stable")[:n]]

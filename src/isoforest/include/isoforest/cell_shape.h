@@ -43,13 +43,13 @@ static inline uint64_t isf_hash_text(const char *cell, size_t size) {
 
 ISF_INLINE int isf_is_letter(char c) { return (c & 0x80) || ((c | 32) >= 'a' && (c | 32) <= 'z'); }
 
-/* Writes a cell's shape, and returns its length. A minus sign is a part of its number. */
-static inline size_t isf_shape(const char *cell, size_t size, int level, char *out) {
+ISF_INLINE size_t isf_shape_at(const char *cell, size_t size, int level, char *out) {
     size_t n = 0;
+    char last = ' ';
     int after_at = 0;
     for (size_t i = 0; i < size && n < ISF_LONGEST_SHAPE; i++) {
         char c = cell[i];
-        const char last = n ? out[n - 1] : ' ', next = i + 1 < size ? cell[i + 1] : ' ';
+        const char next = i + 1 < size ? cell[i + 1] : ' ';
         int repeats = 0; /* whether a run of c keeps its length */
         if (level == ISF_SHAPE_EMAIL) {
             after_at |= c == '@';
@@ -72,9 +72,20 @@ static inline size_t isf_shape(const char *cell, size_t size, int level, char *o
                 continue;
             repeats = c != ' ';
         }
-        if (repeats || c != last) out[n++] = c;
+        if (repeats || c != last) out[n++] = last = c;
     }
     return n;
+}
+
+/* Writes a cell's shape, and returns its length. A minus sign is a part of its number. */
+static inline size_t isf_shape(const char *cell, size_t size, int level, char *out) {
+    switch (level) { /* so that each level's loop is compiled without the others' branches */
+    case ISF_SHAPE_WORDS: return isf_shape_at(cell, size, ISF_SHAPE_WORDS, out);
+    case ISF_SHAPE_DIGITS: return isf_shape_at(cell, size, ISF_SHAPE_DIGITS, out);
+    case ISF_SHAPE_LENGTHS: return isf_shape_at(cell, size, ISF_SHAPE_LENGTHS, out);
+    case ISF_SHAPE_MARKS: return isf_shape_at(cell, size, ISF_SHAPE_MARKS, out);
+    default: return isf_shape_at(cell, size, ISF_SHAPE_EMAIL, out);
+    }
 }
 
 /* Whether a cell holds the replacement character, or UTF-8 that was read as Windows-1252: an
