@@ -2,6 +2,7 @@
 
 import os
 import platform
+import re
 import subprocess
 import sys
 import time
@@ -71,4 +72,11 @@ def print_machine() -> None:
     """Print what the figures were measured on."""
     from isoforest._native._cpu import KERNELS, kernel_level
 
-    print(f"{platform.machine()}, {os.cpu_count()} cores, {KERNELS[kernel_level()]} kernels")
+    cpu = Path("/proc/cpuinfo")
+    facts = (
+        re.findall(r"^(?:model name|cpu family)\s*: (.*)", cpu.read_text(), re.M)
+        if cpu.exists()
+        else []
+    )
+    processor = "{1} (family {0})".format(*facts) if facts else platform.machine()
+    print(f"{processor}, {os.cpu_count()} cores, {KERNELS[kernel_level()]} kernels")

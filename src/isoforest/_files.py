@@ -18,10 +18,10 @@ def is_model(path: Path) -> bool:
 
 def check_kind(path: str | os.PathLike[str], kind: str, suffixes: Collection[str]) -> None:
     """Refuse to write a `kind` of file, which has one of these suffixes, over another kind."""
-    path = Path(path)
-    if path.is_file() and path.stat().st_size:
-        found = is_model(path)
-        if found != (kind == "model") if found else path.suffix.lower() not in suffixes:
+    target = Path(os.path.realpath(path))
+    if target.is_file() and target.stat().st_size:
+        found = is_model(target)
+        if found != (kind == "model") if found else target.suffix.lower() not in suffixes:
             raise ValueError(f"will not write over {path}: it is not a {kind}")
 
 

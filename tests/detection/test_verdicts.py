@@ -5,6 +5,7 @@ from sklearn.metrics import average_precision_score
 
 import isoforest
 from isoforest import detect
+from isoforest.detection.verdicts import Verdict, VerdictsFile
 from tests.tables import invoices, spoiled
 
 HEADER = "verdict,problem,value,note"
@@ -116,3 +117,41 @@ def test_verdicts_carry_over_to_new_rows(method, tmp_path):
     forgetful = loaded.learn([], [])
     np.testing.assert_array_equal(forgetful.score(new), model.score(new))
     assert forgetful.threshold == model.threshold
+
+
+def test_a_verdict_stays_with_its_row_where_only_ids_or_seconds_tell_rows_apart():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"plan": rng.choice(["free", "pro"], 3000), "seats": rng.choice(5, 3000)})
+    named = table.assign(order=[f"ORD-{k:06d}" for k in rng.permutation(3000)])
+    named.loc[7, "order"] = "oops !!"
+    model = detect(named).model
+    twin = named.index[(table == table.loc[7]).all(axis=1)][-1]
+    for row, real in (7, True), (twin, False):
+        reasons = model.learn(named.loc[[row]], [real]).reasons(named)
+        assert "oops" in reasons[7]
+        assert sum("you judged" in (it or "") for it in reasons) == real
+
+    timed = table.assign(at=pd.date_range("2024-01-01", periods=3000, freq="s"))
+    reasons = detect(timed, time=False).model.learn(timed.loc[[7]], [True]).reasons(timed)
+    assert [k for k, it in enumerate(reasons) if "you judged" in (it or "")] == [7]
+
+
+def test_accepting_blanks_accepts_no_wrong_value():
+    rng = np.random.default_rng(0)
+    grade = rng.integers(20, size=2000)
+    table = pd.DataFrame({"grade": [f"g{k}" for k in grade], "rate": 100.0 + 2 * grade})
+    table = table.assign(hours=rng.normal(40, 3, 2000).round(1))
+    table.loc[:2, "rate"], table.loc[9, "rate"] = np.nan, table.loc[9, "rate"] + 0.5
+    result = detect(table)
+    (blanks,) = [it for it in result.problems if 0 in it.rows]
+    model = result.model.learn([], [], blanks.keys)
+    assert (model.score(table) > model.threshold)[[0, 9]].tolist() == [False, True]
+
+
+def test_a_cell_stays_text_under_any_separator(tmp_path):
+    file = VerdictsFile(tmp_path / "v.csv")
+    cells = {"a": "x;=1+1", "b": "y\t=2", "c": "=3", "d": "-4.5"}
+    lines = file.lines([Verdict("real", cells=cells)], list(cells))
+    assert lines[1] == 'real,,,,"x;=1+1","y\t=2",\'=3,-4.5\n'
+    file.path.write_text("".join(lines))
+    assert VerdictsFile.read(file.path).verdicts[0].cells == cells

@@ -75,6 +75,9 @@ class Dependency(Fault):
     def suspects(self) -> Sequence[int]:
         return (self.column,) if self.of_blanks else (self.column, self.key)
 
+    def causes(self, cells: Cells, rows: Ints) -> dict[str, Ints]:
+        return {"blank" if self.of_blanks else "": rows}
+
     def describe(self, cells: Cells, row: int, column: int) -> tuple[str, str]:
         if column == self.key:
             return cells.words(column, row), f" does not go with {cells.fact(self.column, row)}"

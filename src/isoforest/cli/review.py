@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from select import select
 
 import typer
 from rich import box
@@ -78,6 +79,6 @@ def _single_keys() -> Iterator[Callable[[], str]]:
 
 
 def _key(terminal: int) -> str:
-    if (key := os.read(terminal, 1)) == b"\x1b":
+    if (key := os.read(terminal, 1)) == b"\x1b" and select([terminal], [], [], 0.05)[0]:
         os.read(terminal, 16)
     return key.decode("latin-1")

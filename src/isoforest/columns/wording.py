@@ -7,9 +7,11 @@ from json.encoder import encode_basestring
 from math import floor, isfinite, isnan, log10
 
 import numpy as np
+from numpy.typing import NDArray
 
 from isoforest.columns.column import category_key
 
+EARLIEST, LATEST = -6e10, 2.5e11  # seconds from 1970, within the years that Python can write
 LONGEST_CELL = 40  # characters quoted
 PLAIN_NUMBER = re.compile(r"\s*[-+]?[\d.,]+([eE][-+]?\d+)?\s*")
 ISO_TIME = re.compile(r"\d{4}-\d\d-\d\d([T ][\d:.]+)?")
@@ -81,7 +83,7 @@ def measure(cell: object, value: float) -> str:
 
 def moment(cell: object, seconds: float) -> str:
     """Write a cell of times. One that is a bare number is followed by what it stands for."""
-    if not -6e10 < seconds < 2.5e11:
+    if not EARLIEST < seconds < LATEST:
         return measure(cell, seconds) if not isfinite(seconds) else str(cell)
     text = " ".join(str(cell).split())
     if PLAIN_NUMBER.fullmatch(text) and text.count(".") < 2:
@@ -89,9 +91,17 @@ def moment(cell: object, seconds: float) -> str:
     return instant(seconds) if ISO_TIME.fullmatch(text) else text
 
 
+def as_datetime(seconds: float) -> datetime:
+    return datetime(1970, 1, 1) + timedelta(seconds=floor(min(max(seconds, EARLIEST), LATEST)))
+
+
+def as_datetimes(seconds: NDArray[np.float64]) -> NDArray[np.datetime64]:
+    return (np.where(np.abs(seconds) < LATEST, seconds, np.nan) * 1000).astype("M8[ms]")
+
+
 def instant(seconds: float) -> str:
     """Write a time to the second, leaving off what is zero."""
-    text = str(datetime(1970, 1, 1) + timedelta(seconds=floor(min(max(seconds, -6e10), 2.5e11))))
+    text = str(as_datetime(seconds))
     return (
         text.removesuffix(" 00:00:00") if text.endswith(" 00:00:00") else text.removesuffix(":00")
     )

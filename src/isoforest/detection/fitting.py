@@ -26,6 +26,7 @@ from isoforest.model.profile import Profile
 from isoforest.model.scoring import judge
 from isoforest.model.table import SAVABLE, TableModel
 from isoforest.model.threshold import contamination_threshold
+from isoforest.model.verdicts import has_twins
 from isoforest.timeseries.check import Course
 from isoforest.timeseries.model import NoSeries
 from isoforest.timeseries.plan import Plan
@@ -105,6 +106,7 @@ def fit_drawn(drawn: Drawn, options: Options, source: Source | None = None) -> F
     model = replace(
         model,
         windows=plan,
+        has_twins=has_twins(cells),
         readings=tuple(understood.readings),
         doubts=tuple(understood.doubts),
         ordinary=Calibration.fit(ordinary if len(ordinary) >= FEWEST_ROWS else scores),

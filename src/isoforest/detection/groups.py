@@ -17,11 +17,11 @@ from isoforest.columns import wording
 from isoforest.columns.buffers import take
 from isoforest.columns.cells import Floats
 from isoforest.columns.column import CategoryColumn, Column
+from isoforest.detectors.auto.columns import LARGE_SHARE
 from isoforest.detectors.auto.groups import group_members
 
 MOST_COLUMNS = 64  # that are searched
 SMALLEST_SHARE, LARGEST_SHARE = 0.025, 0.45
-LARGE_SHARE = 0.18  # above which a group may well be a legitimate minority
 LEARNED_SHARE = 0.06  # of the rows that checks learn from may be one group's
 FEWEST_LEVELS = 20  # a column with fewer distinct values is a code or a small count
 MOST_TRAITS = 3  # that a description names

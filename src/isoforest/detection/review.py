@@ -56,7 +56,7 @@ class Review:
         self.notes = self._heeded.notes
         self._positions = np.concatenate(positions)
         self._starts = np.cumsum([0, *map(len, self._pieces)])
-        self._hashes = np.concatenate([row_hashes(cells) for cells in self._pieces])
+        self._hashes = np.concatenate([row_hashes(it, model.has_twins) for it in self._pieces])
         self._history: list[tuple[int, set[object]]] = []  # the file's length and what was skipped
         self._skipped: set[object] = set()
 

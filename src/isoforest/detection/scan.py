@@ -16,6 +16,7 @@ from isoforest.columns.buffers import take
 from isoforest.columns.cells import Cells, Floats
 from isoforest.columns.column import Column
 from isoforest.columns.names import find_column, match_columns
+from isoforest.columns.wording import as_datetimes
 from isoforest.detection.groups import describe_group
 from isoforest.detection.problems import EXAMPLES, FIRST_ROWS, Problem, Tally
 from isoforest.detection.truth import Answers, Evaluation
@@ -294,5 +295,5 @@ def _understood(cells: Cells, k: int) -> NDArray[Any]:
         texts: Iterable[str | None] = (known.text(values[i]) or cells.text(k, i) for i in firsts)
         return np.array([*texts], object)[places]
     if kind == "time":
-        return (np.where(np.abs(values) < 1e12, values, np.nan) * 1000).astype("M8[ms]")
+        return as_datetimes(values)
     return np.where(np.isinf(values), np.nan, values)

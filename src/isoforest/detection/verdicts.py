@@ -18,6 +18,7 @@ from isoforest._files import atomic_path, check_kind
 from isoforest.columns.names import match_columns
 from isoforest.columns.wording import listed
 from isoforest.detection.problems import Problem
+from isoforest.io.lines import FORMULA, csv_cells
 from isoforest.model.findings import Scored
 from isoforest.model.scoring import Scoring
 from isoforest.model.table import IGNORED, TableModel
@@ -25,9 +26,6 @@ from isoforest.model.verdicts import row_hashes
 
 FIELDS = ["verdict", "problem", "value", "note"]
 WORDS = {"real": True, "fine": False}
-# A spreadsheet would run a cell that starts like this, so it gets an apostrophe, which we take off.
-FORMULA = re.compile(r"'*(\s*[=+@-]|[\t\r])")
-SIGNED = re.compile(r"[+-][\d.,]+([eE][+-]?\d+)?")
 
 
 class Verdict(NamedTuple):
@@ -62,7 +60,7 @@ class VerdictsFile:
         lines = csv.reader(io.StringIO(text), delimiter=start[1])
         verdicts, names, number = [], None, 1
         for line in lines:
-            cells = [it[1:] if it[:1] == "'" and FORMULA.match(it) else it for it in line]
+            cells = [it[1:] if it[:1] == "'" and re.match(FORMULA, it) else it for it in line]
             if any(cells) and names is None:
                 names = cells[len(FIELDS) :]
             elif any(cells) and names is not None:
@@ -91,12 +89,9 @@ class VerdictsFile:
         for it in verdicts:
             names = match_columns(columns, it.cells)
             rows.append([*it[:4], *(it.cells[names[k]] if k in names else "" for k in columns)])
-        lines = []
-        for row in rows:
-            cells = ("'" * bool(FORMULA.match(it) and not SIGNED.fullmatch(it)) + it for it in row)
-            csv.writer(line := io.StringIO(), delimiter=self.separator).writerow(cells)
-            lines.append(line.getvalue().removesuffix("\r\n") + "\n")
-        return lines
+        cells = csv_cells([cell for row in rows for cell in row])
+        starts = range(0, len(cells), width := len(rows[0]))
+        return [self.separator.join(cells[at : at + width]) + "\n" for at in starts]
 
     def write(self, model: TableModel) -> None:
         check_kind(self.path, "verdicts file", [self.path.suffix.lower()])
@@ -139,7 +134,8 @@ class Heeded:
             [record[k] for record in filter(None, records)]
             for k in range(len(model.encoding.columns))
         ]
-        self.hashes = row_hashes(Scoring(model, all_rows=False).score(raw).cells).tolist()
+        cells = Scoring(model, all_rows=False).score(raw).cells
+        self.hashes = row_hashes(cells, model.has_twins).tolist()
         latest = self._latest(self.hashes, rows)
         self.problems = self._latest([(it.problem, it.value) for it in problems], problems)
         accepted: dict[str, list[str]] = {}
@@ -167,7 +163,7 @@ class Heeded:
     def see(self, scored: Scored) -> None:
         """Take in a batch of the table, to learn which verdicts match it."""
         if self._unmatched:
-            hashes = row_hashes(scored.cells)
+            hashes = row_hashes(scored.cells, self.model.has_twins)
             keys = [*hashes[np.isin(hashes, self.hashes)].tolist(), *scored.accepted]
             for key in [*keys, *(part.key for part in scored.parts())]:
                 self._unmatched.pop(key, None)

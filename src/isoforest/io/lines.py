@@ -22,6 +22,11 @@ def csv_header(names: Sequence[str], separator: str) -> pa.Buffer:
     return csv_lines(pa.table([from_texts([name]) for name in names], names=names), separator)
 
 
+def csv_cells(texts: Sequence[str]) -> list[str]:
+    """Return texts as `csv_lines` writes them."""
+    return _escape(from_texts(texts)).to_pylist()
+
+
 def csv_lines(table: pa.Table, separator: str) -> pa.Buffer:
     """Return a line for each row. An apostrophe goes before a cell that looks like a formula."""
     table = _name_periods(table)

@@ -135,10 +135,6 @@ class AutoModel:
         verdicts, threshold = blank.learn(X, real, prior, scale, threshold)
         return type(self)(self.arrays, verdicts), threshold
 
-    def correction(self, X: Any, n_jobs: int | None = None) -> NDArray[np.float64]:
-        """Return how much verdicts raised each row's score, or lowered it if negative."""
-        return np.zeros(X.shape[0]) if self.verdicts is None else self.verdicts.score(X, n_jobs)
-
     def group_of(self, X: Any, n_jobs: int | None = None) -> NDArray[np.intp]:
         """Return the number of the tight group that holds each row, or -1."""
         return self._run(X, _auto.GROUP, n_jobs).astype(np.intp)

@@ -114,6 +114,9 @@ def export_c(model: Any, folder: PathName, *, name: str = "anomaly") -> None:
         )
     header, source = _write_code(fitted, name)
     folder = Path(folder)
+    for path in folder / f"{name}.h", folder / f"{name}.c":
+        if path.is_file() and not _HEADER.encode().startswith(path.read_bytes()[:40]):
+            raise ValueError(f"will not write over {path}: it is not an exported model")
     folder.mkdir(parents=True, exist_ok=True)
     with atomic_path(folder / f"{name}.h") as h_file, atomic_path(folder / f"{name}.c") as c_file:
         h_file.write_text(header, "utf-8")

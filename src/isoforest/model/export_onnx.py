@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from isoforest._extras import needs
-from isoforest._files import atomic_path
+from isoforest._files import atomic_path, check_kind
 from isoforest.model.file import PathName
 from isoforest.model.forest import TERM_LIMIT, Forest, Projections
 from isoforest.model.kinds import fitted_of
@@ -53,6 +53,7 @@ def export_onnx(model: Any, path: PathName) -> None:
     graph.add("Less", sums, _least_ordinary_sum(forest, threshold), output="is_outlier")
 
     names = {"columns": json.dumps(fitted.columns)} if fitted.columns else {}
+    check_kind(path, "file of ONNX", [".onnx"])
     with atomic_path(path) as scratch:
         scratch.write_bytes(
             graph.to_bytes(forest.n_features, {"threshold": repr(threshold)} | names)

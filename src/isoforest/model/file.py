@@ -19,7 +19,7 @@ from isoforest._files import atomic_path, check_kind
 
 FORMAT, VERSION = "isoforest", 2
 DOCUMENT = "model.json"
-SUFFIXES = ".isf", ".model"  # of a file that may be replaced even if it is no sound model
+SUFFIXES = (".isf",)  # of a file that may be replaced even if it is no sound model
 MAX_FILE_BYTES = 8 * 2**30
 MAX_DOCUMENT_BYTES = 64 * 2**20
 _ARRAY = "$array"  # the only key of an object that stands for an array

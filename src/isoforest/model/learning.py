@@ -27,7 +27,8 @@ def learned(
         [np.empty((model.encoding.n_lines, 0)), *(it.cells.values for it in pieces)], axis=1
     )
     scores = np.concatenate([np.empty(0), *(it.scores for it in pieces)])
-    hashes = np.concatenate([np.empty(0, np.uint64), *(row_hashes(it.cells) for it in pieces)])
+    known_by = [row_hashes(it.cells, model.has_twins) for it in pieces]
+    hashes = np.concatenate([np.empty(0, np.uint64), *known_by])
     is_real = checked_verdicts(real, len(scores))
     if not len(scores) and not accepted:
         return model

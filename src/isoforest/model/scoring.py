@@ -68,11 +68,11 @@ class Scoring:
             start += len(batch.table)
             yield batch, scored
 
-    def score_batch(self, batch: "Batch", is_whole: bool = False) -> Scored:
+    def score_batch(self, batch: "Batch") -> Scored:
         """Score the next Arrow batch."""
         keys = find_keys(self.model.encoding.columns, batch.table.column_names)
         raw = [None if key is None else batch.table[key] for key in keys]
-        return self.score(raw, batch.part, is_whole)
+        return self.score(raw, batch.part)
 
     def score(self, raw: Sequence[Any], part: int = 0, is_whole: bool = False) -> Scored:
         """Score the next batch, or the only one: each column's cells, or None if it is absent."""

@@ -74,6 +74,7 @@ class TableModel:
     profile: Profile | None = None
     verdicts: Verdicts | None = None
     series: "Timeline | None" = None
+    has_twins: bool = False  # and so a verdict knows its row by the ids too
 
     @property
     def columns(self) -> list[str]:
@@ -260,6 +261,7 @@ class TableModel:
             "penalty_weight": self.penalty_weight,
             "threshold": self.threshold,
             "readings": [*map(list, self.readings)],
+            "has_twins": self.has_twins,
             "doubts": list(self.doubts),
             "groups": [group.to_state() for group in self.groups],
         }
@@ -287,6 +289,7 @@ class TableModel:
                 tuple(map(str, state["doubts"])),
                 tuple(Group.from_state(each, len(encoding.columns)) for each in state["groups"]),
                 series=series,
+                has_twins=bool(state["has_twins"]),
                 **{
                     name: None if state[name] is None else part.from_state(state[name])
                     for name, part in _OPTIONAL_PARTS.items()

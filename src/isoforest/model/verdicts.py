@@ -18,12 +18,25 @@ WORTH_SAYING = 0.15  # of the way from the median score to the threshold
 FURTHER = 1.5  # times as far from the usual as an accepted number, another is accepted too
 
 
-def row_hashes(cells: Cells) -> Hashes:
-    """Return what each row is known by. Ids do not count, nor digits that a spreadsheet drops."""
-    lines = [k for k, column in enumerate(cells.columns) if column.is_needed]
+def row_hashes(cells: Cells, with_ids: bool) -> Hashes:
+    """Return what each row is known by, without the digits that a spreadsheet drops.
+
+    Ids count only where nothing else tells rows apart, since a table may be numbered anew.
+    """
+    lines = [k for k, column in enumerate(cells.columns) if with_ids or column.is_needed]
+    values = cells.values[lines]
     with np.errstate(over="ignore"):
-        rounded = cells.values[lines].astype(np.float32).astype(np.float64)
-    return hash_rows(rounded, range(len(lines))) >> np.uint64(16)
+        for line, k in zip(values, lines, strict=True):
+            if cells.columns[k].kind == "number":
+                line[:] = line.astype(np.float32)
+            elif cells.columns[k].kind == "time":
+                np.floor(line, line)
+    return hash_rows(values, range(len(lines))) >> np.uint64(16)
+
+
+def has_twins(cells: Cells) -> bool:
+    """Tell whether more than a pair of rows differ only in their ids and text."""
+    return bool(np.unique(row_hashes(cells, False), return_counts=True)[1].max() > 2)
 
 
 class Verdicts(NamedTuple):
@@ -35,7 +48,7 @@ class Verdicts(NamedTuple):
 
     def apply(self, scored: Scored) -> Scored:
         """Clear the rows that are fine, or have only accepted findings, and flag the real ones."""
-        model, hashes = scored.model, row_hashes(scored.cells)
+        model, hashes = scored.model, row_hashes(scored.cells, scored.model.has_twins)
         scored = scored.explained() if self.accepted else scored
         found, is_real = scored.findings, np.isin(hashes, self.real)
         is_fine = np.isin(hashes, self.fine)
@@ -56,7 +69,7 @@ class Verdicts(NamedTuple):
     def remark(self, scored: Scored, row: int) -> list[str]:
         """Say what the verdicts did to a row's score, if that is worth saying."""
         model, cells = scored.model, scored.cells.take(np.array([row]))
-        (identity,) = row_hashes(cells)
+        (identity,) = row_hashes(cells, model.has_twins)
         if identity in self.real or identity in self.fine:
             return [f"you judged it {'real' if identity in self.real else 'fine'}"]
         if not (model.is_savable and model.detector and len(self.real) + len(self.fine)):

@@ -14,6 +14,7 @@ from isoforest.columns.arrays import Array, values_of
 from isoforest.columns.column import Column, NumberColumn, TimeColumn
 from isoforest.columns.inference import infer_columns
 from isoforest.columns.names import find_column
+from isoforest.columns.wording import LATEST
 from isoforest.io.source import Batch
 from isoforest.timeseries.entities import Entities, category_hashes
 from isoforest.timeseries.grouping import Grouping
@@ -21,8 +22,6 @@ from isoforest.timeseries.periods import window_starts
 from isoforest.timeseries.plan import Plan
 
 Ints = NDArray[np.int64]
-
-_FARTHEST = 2.5e11  # seconds from 1970 to about the year 9900
 
 
 def learn_plan(
@@ -77,7 +76,7 @@ class Events:
         self.zone = getattr(cells[plan.clock.name].type, "tz", None)
         raw = [cells[column.name] for column in (plan.clock, *plan.numbers)]
         seconds, *numbers = self._alignment.read(raw, batch.part).values
-        is_timeless = ~(np.abs(seconds) < _FARTHEST)
+        is_timeless = ~(np.abs(seconds) < LATEST)
         seconds[is_timeless] = 0
         times = np.rint(seconds * 1e6).astype(np.int64)
         starts = window_starts(times, plan.length, self.zone)

@@ -13,6 +13,7 @@ from isoforest.checks.rules import NONE, Excuse
 from isoforest.columns.align import Alignment, find_keys
 from isoforest.columns.cells import Cells, Floats, read_column
 from isoforest.columns.column import Column, TimeColumn, category_key
+from isoforest.columns.wording import as_datetimes
 from isoforest.timeseries.judging import FLAGGED, Judged, JudgedSeries, Tracker
 from isoforest.timeseries.model import Series
 
@@ -100,7 +101,7 @@ class Followed:
             if self.entity is None
             else self[..., (self.entity == self.entity[row]).nonzero()[0]]
         )
-        time = (np.where(np.abs(it.time) < 1e12, it.time, nan) * 1000).astype("M8[ms]")
+        time = as_datetimes(it.time)
         band = it.judged.low[place], it.judged.high[place]
         return JudgedSeries(
             title, time, it.values[place], *band, it.judged.surprise[place] > FLAGGED

@@ -4,10 +4,10 @@ An `event` is one record of `Judged.events`. A reading's text goes in brackets a
 value, and an event's after its column.
 """
 
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
-from isoforest.columns.wording import duration, span
+from isoforest.columns.wording import as_datetime, duration, span
 from isoforest.timeseries.judging import Kind
 from isoforest.timeseries.shape import DAY, HOUR, WEEK, YEAR
 
@@ -124,7 +124,7 @@ def _rounded(one: float, other: float) -> tuple[str, str]:
 
 
 def _moment(time: float) -> datetime:
-    return datetime(1970, 1, 1) + timedelta(seconds=round(min(max(time, -6e10), 2.5e11)))
+    return as_datetime(time + 0.5)
 
 
 def _instant(time: float, step: float) -> str:

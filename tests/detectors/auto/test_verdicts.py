@@ -40,7 +40,7 @@ def test_verdicts_carry_over_to_new_rows_like_them(taught, rng):
     assert flags[40:80].mean() < 0.2 < 0.9 < np.mean(plain.predict(new[40:80]) == -1)
     assert flags[80:].mean() < 0.03
     assert_array_equal(
-        plain.anomaly_score(new) + detector.model_.correction(new), detector.anomaly_score(new)
+        plain.anomaly_score(new) + detector.model_.verdicts.score(new), detector.anomaly_score(new)
     )
 
 
@@ -51,7 +51,7 @@ def test_each_call_starts_from_the_fit(taught):
     detector.learn(X[100:105], [True] * 5).learn(X[SEEN[::-1]], real[SEEN[::-1]])
     assert_array_equal(detector.decision_function(X), expected)
     assert_array_equal(detector.learn([], []).decision_function(X), plain.decision_function(X))
-    assert not detector.model_.correction(X).any()
+    assert detector.model_.verdicts is None
 
 
 def test_every_way_in_gives_the_same_scores_and_can_learn_again(taught, tmp_path):
@@ -90,7 +90,7 @@ def test_a_caller_may_give_its_own_scores(taught):
     detector, X, _ = taught
     rows, model = X[100:110], detector.model_
     lowered = [model.learned(rows, [False] * 10, 4.0, s)[0] for s in (None, np.full(10, 9.0))]
-    assert (lowered[1].correction(rows) < lowered[0].correction(rows) - 2).all()
+    assert (lowered[1].verdicts.score(rows) < lowered[0].verdicts.score(rows) - 2).all()
 
 
 def test_a_model_of_format_1_can_learn():

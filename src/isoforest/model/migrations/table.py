@@ -39,6 +39,7 @@ def table_from_version_1(state: dict[str, Any]) -> dict[str, Any]:
     ]
     is_auto = state["method"] == "auto"
     return {name: state[name] for name in ("method", "penalty_weight", "threshold", "doubts")} | {
+        "has_twins": False,
         "encoding": encoding | checks_to_state(checks),
         "detector": auto_from_version_1(state["detector"]) if is_auto else state["detector"],
         "readings": readings,
