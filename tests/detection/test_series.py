@@ -247,3 +247,18 @@ def test_only_a_step_that_lasts_is_said_to():
     table = pd.DataFrame({"at": pd.date_range("2024-01-01", periods=6000, freq="h"), "x": level})
     said = sorted(it.description for it in isoforest.detect(table).problems)
     assert [it.endswith(" on") for it in said if "step" in it] == [False, True], said
+
+
+def test_a_frames_index_of_times_makes_a_series_and_is_otherwise_left_alone():
+    table = sensors(names=["north"]).drop(columns="sensor").set_index("at")
+    table.iloc[240, 0] = 26.0
+    result = isoforest.detect(table)
+    assert np.flatnonzero(result.is_outlier).tolist() == [240]
+    assert result.top(1).index[0] == table.index[240]
+    assert result.inliers().shape == (len(table) - 1, 1)
+    assert result.model.score(table).tolist() == result.scores.tolist()
+    assert isoforest.detect(table, time=False).model.columns == ["heat"]
+    orders = invoices()[["postage"]]
+    seconds = np.random.default_rng(0).integers(10**9, size=len(orders))
+    orders.index = pd.to_datetime(seconds, unit="s")
+    assert isoforest.detect(orders).model.columns == ["postage"]

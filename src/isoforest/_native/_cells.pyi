@@ -39,4 +39,5 @@ class TimeReader(Reader):
         strict: bool = False,
         words: Sequence[tuple[str, int]] = (),
         clock: int = 0,
+        first_year: int = 1969,
     ) -> None: ...

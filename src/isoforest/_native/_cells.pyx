@@ -34,6 +34,7 @@ cdef extern from "isoforest/cell_time.h" nogil:
         pass
     ctypedef struct isf_time_style:
         isf_date_order order
+        int first_year
         bint strict
         int n_words
         const isf_word *words
@@ -283,14 +284,14 @@ cdef class TimeReader(Reader):
 
     def __init__(
         self, day_first, bint unix_time=False, blank_words=(), bint strict=False, words=(),
-        int clock=0,
+        int clock=0, int first_year=1969,
     ):
         Reader.__init__(self, blank_words)
         if clock not in (0, 4, 6) or any(month not in range(13) for _, month in words):
             raise ValueError("a column's clock or months are not valid")
         self.unix_time, self.clock, self.words = unix_time, clock, Words(words)
         self.style.order = <isf_date_order><int>(False, True, None).index(day_first)
-        self.style.strict = strict
+        self.style.strict, self.style.first_year = strict, first_year
         self.style.n_words, self.style.words = self.words.n, self.words.at
 
     cdef double from_utf8(self, const char *cell, size_t size) noexcept nogil:

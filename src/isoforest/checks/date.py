@@ -30,10 +30,12 @@ class Date(Range):
         for k in sample.of("time"):
             times = plausible(sample.sound[k])
             low, high = tails(times, 0).values()
+            # Where nearly all have one date, a stray one would pass for the tail.
+            early, late = (min(it.decade, 3 * (high.edge - low.edge)) for it in (low, high))
             yield cls(
                 column=k,
-                low=Tail(low.edge, max(low.decade, YEAR), 2.0),
-                high=Tail(high.edge + 5 * YEAR, max(high.decade, 5 * YEAR), 2.0),
+                low=Tail(low.edge, max(early, YEAR), 2.0),
+                high=Tail(high.edge + 5 * YEAR, max(late, 5 * YEAR), 2.0),
                 usual=np.c_[list(usual_span(times))],
             )
 

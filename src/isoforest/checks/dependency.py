@@ -8,6 +8,7 @@ import numpy as np
 
 from isoforest._native._rules import tags
 from isoforest.checks.check import Fault, Ints
+from isoforest.checks.date import DAY
 from isoforest.checks.rules import NONE, Rule
 from isoforest.columns import wording
 from isoforest.columns.cells import Cells, Floats
@@ -47,6 +48,9 @@ class Dependency(Fault):
         for k, theirs in zip(filled, np.transpose(strengths), strict=False):
             ranked = sorted(zip(-theirs, sample.partners, strict=True))
             keys = [(key, -it) for it, key in ranked if key != k and -it >= TELLING]
+            if sample.columns[k].kind == "time" and np.median(np.nan_to_num(filled[k])) > DAY:
+                n_times = len(np.unique(filled[k]))  # A few days that many keys share will move on.
+                keys = [it for it in keys if 2 * n_times > sample.codes[it[0]][1]]
             for place, (key, strength) in enumerate(keys[:MOST_KEYS]):
                 values, most, rival = _commonest(*sample.codes[key], filled[key], filled[k])
                 about: Any = {"column": k, "key": key, "values": values.copy()}
@@ -95,7 +99,7 @@ class Dependency(Fault):
             return ours.text(value)
         if ours.kind == "number":
             return wording.number(value)
-        return wording.date(value) if 0 <= value < 86400 else wording.instant(value)
+        return wording.date(value) if 0 <= value < DAY else wording.instant(value)
 
 
 def _commonest(codes: Ints, n_keys: int, keys: Floats, values: Floats) -> tuple[Floats, Ints, Ints]:

@@ -1,5 +1,6 @@
 """An id, a code or an address that breaks its column's format."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cached_property
@@ -21,6 +22,8 @@ MOST_SHAPES = {WORDS: 12, DIGITS: 1, LENGTHS: 1, MARKS: 6, EMAIL: 1}  # that can
 GAP = {WORDS: 12, DIGITS: 25, LENGTHS: 25, MARKS: 12, EMAIL: 5}
 FEWEST_VALUES = 10  # that must differ within the usual shapes, for them to be a format
 MEANT = 20  # rows, in which one value or one wording is no slip
+NEAR_A_POWER = re.compile(r"(?<!\d)(?:1[0-2]\d*|([89])\d*)")  # just over one, or just under
+COUNTER = re.compile(r"(?<!\d)([1-9]\d{0,17})$")
 
 
 class Format(Fault):
@@ -37,7 +40,11 @@ class Format(Fault):
     def fit(cls, sample: "Sample") -> Iterator[Self]:
         for k in sample.of("category", "id", "text"):
             counts = Counter(sample.spellings(k))
-            usual = [(level, it) for level in MOST_SHAPES for it in _usual_shapes(counts, level)]
+            usual = [
+                (level, shape)
+                for level in MOST_SHAPES
+                for shape in _grown(_usual_shapes(counts, level), counts, level, sample.total_rows)
+            ]
             if usual:
                 levels, shapes = zip(*usual, strict=True)
                 codes = Counter(sample.codes[k][0].tolist() if k in sample.codes else ())
@@ -112,6 +119,28 @@ def _usual_shapes(counts: Counter[str], level: int) -> list[str]:
         and (level != WORDS or min(values[shape] for shape in usual) >= FEWEST_VALUES)
     )
     return usual if is_format else []
+
+
+def _grown(usual: list[str], counts: Counter[str], level: int, n_rows: int) -> list[str]:
+    """Add the shapes that a number takes by passing a power of ten, as from 99 to 103."""
+    if not usual or level not in (DIGITS, LENGTHS):
+        return usual
+    votes: dict[str, list[bool]] = {}
+    for text in counts:
+        if (shape := shape_of(text, level)) not in usual:
+            before = (
+                f"{text[: it.start()]}{'9' * (len(it[0]) + (1 if it[1] else -1))}{text[it.end() :]}"
+                for it in NEAR_A_POWER.finditer(text)
+            )
+            votes.setdefault(shape, []).append(any(shape_of(it, level) in usual for it in before))
+    grown = [shape for shape, it in votes.items() if sum(it) >= max(2, 0.8 * len(it))][:3]
+    # A counter that is near the next power will pass it.
+    ends = [(int(it[1]), text) for text in counts if (it := COUNTER.search(text))]
+    if len(ends) >= 0.9 * len(counts):
+        (low, _), (high, text) = (sorted(ends)[int(q * len(ends))] for q in (0.01, 0.99))
+        if high - low <= 2 * n_rows and str(high)[0] == "9":
+            grown.append(shape_of(text + "0", level))
+    return [*dict.fromkeys([*usual, *grown])]
 
 
 def _is_telling(usual: list[str], level: int) -> bool:

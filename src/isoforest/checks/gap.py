@@ -42,7 +42,11 @@ class Gap(Range):
                 )
                 wrap = round(usual / 3600) * 3600 - DAY / 2
                 gaps = (gaps - wrap) % DAY + wrap
-            if spread(gaps[known]) < min(map(spread, ends)) / 2:
+            is_ordered = min(np.mean(gaps[known] < 0), np.mean(gaps[known] > 0)) < 0.02
+            (early, late), (begin, end) = np.quantile(ends, [0.05, 0.95], axis=1).T
+            # An order says something only where the two columns overlap.
+            is_ordered &= max(early, begin) < min(late, end)
+            if is_ordered or spread(gaps[known]) < min(map(spread, ends)) / 2:
                 if np.median(gaps[known]) < 0:
                     first, second, gaps, wrap = second, first, -gaps, -wrap - DAY
                 yield cls.learn(second, gaps, since=first, wrap=wrap)

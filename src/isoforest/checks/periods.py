@@ -1,4 +1,4 @@
-"""Columns that say which year, month or day it is. The next one is never strange."""
+"""Columns that say which year, month, day or batch it is. The next one is never strange."""
 
 import re
 from typing import TYPE_CHECKING
@@ -10,6 +10,7 @@ from isoforest.columns.names import words_of
 if TYPE_CHECKING:
     from isoforest.checks.sample import Sample
 
+RUN = "(run|batch|job|load|import) (id|no|num|number)"
 # What each unit's numbers lie between.
 UNITS = {
     "year|yr|fy": (1900, 2100),
@@ -21,6 +22,7 @@ UNITS = {
     "day of year|doy": (0, 366),
     "hour": (0, 24),
     "(year ?)?month|period|week": (190000, 210053),
+    RUN: (0, 10**15),
 }
 LABEL = re.compile(
     r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?([-/ ]?\d{2,4})?"
@@ -47,5 +49,8 @@ def period_span(sample: "Sample", column: int) -> tuple[int, int] | None:
 
 def is_period(sample: "Sample", column: int) -> bool:
     if column in sample.texts:
+        words, (first, *others) = words_of(sample.columns[column].name), sample.texts[column]
+        if not others and (re.search(r"\d{4}", first) or re.search(RUN, words)):
+            return True  # a file's own stamp
         return all(LABEL.fullmatch(text) for text in sample.texts[column] if text)
     return period_span(sample, column) is not None

@@ -1,6 +1,7 @@
 """A category that is a slip of the finger away from a far commoner one."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Self
 
@@ -122,6 +123,14 @@ def _find_slips(keys: list[str], counts: Ints, common: list[int]) -> Ints | None
         elif len(key) >= 8 and counts[other] == 1 and n_slips >= MANY_SLIPS:
             times = 2
         meant[other] = code if counts[code] >= times * counts[other] else NONE
+    # A name is no slip if the words that set it apart are in other names too: Chen beside Cohen.
+    sound = (key for code, key in enumerate(keys) if code not in pairs or counts[code] > 1)
+    words = Counter(word for key in sound for word in key.split())
+    for other, code in pairs.items():
+        ours, theirs = keys[other].split(), keys[code].split()
+        known = [words[word] for word in ours if word not in theirs]
+        if len(ours) == len(theirs) > 1 and min(known, default=0) >= 3:
+            meant[other] = NONE
     return meant
 
 

@@ -89,12 +89,12 @@ class TimeColumn(Column):
     strict: bool = False  # whether "PST" counts, and a stray word makes a cell unreadable
     words: tuple[tuple[str, int], ...] = ()  # months, and with 0 others to allow; shortest first
     clock: int = 0  # 4 if the number 930 is half past nine, and 6 if 93000 is
+    first_year: int = 1969  # of the hundred that two digits stand for
 
     @cached_property
     def reader(self) -> Reader:
-        return TimeReader(
-            self.day_first, self.unix, self.blank_words, self.strict, self.words, self.clock
-        )
+        style = self.strict, self.words, self.clock, self.first_year
+        return TimeReader(self.day_first, self.unix, self.blank_words, *style)
 
 
 @dataclass(frozen=True)

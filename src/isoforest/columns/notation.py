@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from datetime import datetime
 from typing import NamedTuple
 
 import numpy as np
@@ -30,6 +31,7 @@ DURATION_NAME = re.compile(
     r"(^| )(duration|elapsed|length|worked|hours|lap|pace|wait(ing)?|spent|taken|runtime|dauer"
     r"|dur[ée]e|duraci[óo]n)( |$)"
 )
+BIRTH_NAME = re.compile(r"(^| )(dob|born|birth\w*|geb\w*|naissance|nacimiento)( |$)")
 # How other programs and languages write "no value": SAS, SPSS, MySQL, Excel, offices of statistics.
 OTHER_BLANKS = re.compile(
     r"\.[a-z_]|\.\.+|…|:|#(null!|nv|n/d|n/b|i/t|н/д|saknas!)|k\. ?a\.|\(null\)|0000-00-00[ 0:]*",
@@ -104,7 +106,8 @@ def settle_words(reading: Reading, array: Array) -> Reading:
     words = [
         cell
         for cell, n in unread.most_common(100)
-        if OTHER_BLANKS.fullmatch(cell) or (n >= least and WORD_FOR_NO_VALUE.fullmatch(cell))
+        if OTHER_BLANKS.fullmatch(cell)
+        or (WORD_FOR_NO_VALUE.fullmatch(cell) and (n >= least or (n >= 10 and cell[0] in "<>≤≥")))
     ]
     if words:
         column = replace(column, blank_words=tuple(words[:8]))
@@ -112,7 +115,25 @@ def settle_words(reading: Reading, array: Array) -> Reading:
     if isinstance(column, NumberColumn) and column.unit == "%":
         is_large = np.abs(values[np.isfinite(values)]) > 1
         column = replace(column, shares=bool(2 * is_large.sum() > len(is_large)))
+    if isinstance(column, TimeColumn):
+        return _settle_century(column, values, array)
     return Reading(column, values)
+
+
+def _settle_century(column: TimeColumn, values: NDArray[np.float64], array: Array) -> Reading:
+    """Read years of two digits so that the column has no gap of decades, and no birth to come."""
+    times = values[np.isfinite(values) & (np.abs(values) > DAY)]
+    years = np.unique(1970 + times // (365.2425 * DAY))
+    if not len(years) or years[0] < 1968 or not 2030 <= years[-1] <= 2069:
+        return Reading(column, values)
+    gaps = np.diff(years, append=years[0] + 100)
+    first = years[gaps.argmax()] + gaps.max() // 2 - 100
+    if BIRTH_NAME.search(words_of(column.name)):
+        first = datetime.now().year - 99
+    elif gaps.argmax() == len(years) - 1:
+        return Reading(column, values)
+    moved = replace(column, first_year=int(np.clip(first, 1900, 2000)))
+    return Reading(moved, values_of(moved.reader, array))
 
 
 def _typed(name: str, values: NDArray[np.float64], shown: str) -> Column:

@@ -89,6 +89,8 @@ def _is_replaced(check: Check, timeline: Timeline) -> bool:
     layout = timeline.layout
     if isinstance(check, GroupRange):
         return check.column in timeline.alone
+    if check.name == "dependency":
+        return check.column in layout.columns and layout.entity in check.suspects
     keys = {layout.entity, layout.time}
     return check.name in ("rare", "pair", "format", "cycle") and bool(keys & {*check.suspects})
 

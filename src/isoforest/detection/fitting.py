@@ -11,6 +11,7 @@ from isoforest.checks.check import Fault
 from isoforest.checks.periods import is_period
 from isoforest.checks.sample import Sample
 from isoforest.columns.buffers import take
+from isoforest.columns.cells import Floats
 from isoforest.columns.column import Column
 from isoforest.columns.names import match_columns
 from isoforest.columns.wording import counted
@@ -90,6 +91,9 @@ def fit_drawn(drawn: Drawn, options: Options, source: Source | None = None) -> F
         )
     plan: Plan | None = getattr(source, "plan", None)
     understood, sample, series = _read(drawn, options, source, plan)
+    if not series and (index := getattr(source, "time_index", None)) not in (None, options.time):
+        drawn = drawn._replace(rows=drawn.rows.drop_columns(index))
+        understood, sample, series = _read(drawn, options, None, plan)
     if options.method == "auto":
         model = fit_default(sample, options.seed, series.timeline if series else None, plan)
     else:
@@ -102,6 +106,7 @@ def fit_drawn(drawn: Drawn, options: Options, source: Source | None = None) -> F
     is_fault = np.array([isinstance(check, Fault) for check in model.speakers])
     ordinary = np.delete(scores, found.rows[is_fault[found.checks]])
     moving = [k for k in sample.of("number", "category") if is_period(sample, k)]
+    moving += [k for k in sample.of("number") if _wanders(sample.head[k])]
     moving += series.moving if series else []
     model = replace(
         model,
@@ -116,6 +121,15 @@ def fit_drawn(drawn: Drawn, options: Options, source: Source | None = None) -> F
     if not isinstance(options.contamination, str):
         model = replace(model, threshold=contamination_threshold(scores, options.contamination))
     return Fit(model, understood.columns, series.followed if series else None)
+
+
+def _wanders(values: Floats) -> bool:
+    """Tell a running balance, which goes up and down by small steps, from a measure."""
+    if len(values := values[np.isfinite(values)]) < 50:
+        return False
+    steps, (low, high) = np.diff(values.clip(-1e300, 1e300)), np.quantile(values, [0.25, 0.75])
+    is_smooth = np.median(np.abs(steps)) < 0.1 * (high - low)
+    return bool(is_smooth and np.mean(steps != 0) > 0.9 and 0.02 < np.mean(steps < 0) < 0.98)
 
 
 def _read(

@@ -19,11 +19,16 @@ class FrameSource(Source):
     """A pandas, Polars or Arrow table, an array, a dict of columns or a list of dicts."""
 
     name = "the table"
+    time_index: str | None = None  # the last column, if that is a pandas index of times
 
     def __init__(self, data: Any) -> None:
         self._native = native = _as_native(data)
         if _is_from(native, "pandas"):
-            self._table = tamed(_from_pandas(native))
+            table, index = _from_pandas(native), str(native.index.name or "index")
+            if native.index.dtype.kind == "M" and index not in table.column_names and len(table):
+                table = table.append_column(*_from_series(index, native.index))
+                self.time_index = index
+            self._table = tamed(table)
         elif _is_from(native, "polars"):
             self._table = tamed(_from_polars(native))
         else:
@@ -62,6 +67,8 @@ class FrameSource(Source):
         """Return cells that came from a pandas column in its own type, if it has them all."""
         import pyarrow.compute as pc
 
+        if i == self._native.shape[1]:
+            return converted
         original = self._native.iloc[:, i]
         if original.dtype != converted.dtype or original.dtype == object:
             with suppress(pa.ArrowException):

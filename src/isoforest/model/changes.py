@@ -11,6 +11,7 @@ from isoforest.columns import wording
 from isoforest.columns.cells import Cells, Floats
 from isoforest.columns.column import ABSENT, CategoryColumn
 from isoforest.columns.wording import share
+from isoforest.model.findings import key_name
 from isoforest.model.profile import COMMON_SHARE, N_COMMON, Profile
 
 if TYPE_CHECKING:
@@ -46,10 +47,17 @@ def column_changes(
     """Yield each changed column's name, its plainest change in words, and bars to draw."""
     values = np.concatenate([cells.values for cells in pieces], axis=1)
     rarities = {it.column: it for it in model.encoding.checks if isinstance(it, Rare)}
+    accepted = model.verdicts.accepted if model.verdicts else {}
     for k, column in enumerate(model.encoding.columns):
         if not column.is_needed and (values[k] == ABSENT).any():
             continue
-        it = _Column(profile, k, pieces, values[k])
+        cells = values[k]
+        if (fine := accepted.get(f"rare:{key_name(column.name)}")) is not None and k in rarities:
+            is_new = cells >= len(rarities[k].tables[2, 0]) - 1
+            cells = cells[~(np.isin(cells, fine) if len(fine) else is_new)]
+        if not len(cells):
+            continue
+        it = _Column(profile, k, pieces, cells)
         found = [*it.blanks()]
         is_steady = len(it.filled) and k not in profile.moving
         if is_steady and column.kind == "number":
@@ -89,7 +97,7 @@ class _Column:
             value, now = self.distinct.item(place), self.parts.item(place)
             most = min(self.common.values()) if len(self.common) == N_COMMON else COMMON_SHARE
             before = self.common.get(value, most)
-            if now - before < LARGE or not self._is_sure(before, now):
+            if (now - before < LARGE and now < 5 * before) or not self._is_sure(before, now):
                 continue
             if now == 1:
                 yield f"is always {self._words(value)} (was {self._usual()})"
@@ -180,4 +188,4 @@ class _Column:
         for cells in self.pieces:
             if len(rows := np.flatnonzero(cells.values[self.k] == value)):
                 return cells.words(self.k, int(rows[0]))
-        return "one of its values" if self.column.kind == "category" else wording.number(value)
+        return "another value" if self.column.kind == "category" else wording.number(value)

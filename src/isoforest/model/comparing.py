@@ -116,13 +116,13 @@ class Watch:
 
     def compare(self, max_outliers: float | None = None) -> Comparison:
         """Return the changes. A count or a share for `max_outliers` replaces the rules on rows."""
+        if not self.n_rows:
+            raise ValueError("the table has no rows")
         changes = []
         if self.profile and self._kept:
             found = column_changes(self.model, self.profile, [cells for _, cells in self._kept])
             changes += [Change(*each) for each in found]
-        outliers = (
-            f"{counted(self.n_outliers, 'row')} ({share(self.n_outliers / max(self.n_rows, 1))})"
-        )
+        outliers = f"{counted(self.n_outliers, 'row')} ({share(self.n_outliers / self.n_rows)})"
         if max_outliers is not None:
             if self.n_outliers > max_outliers * (self.n_rows if max_outliers < 1 else 1):
                 changes.append(Change(None, f"{outliers} are outliers, which is more than allowed"))

@@ -104,7 +104,7 @@ def _gaps(entity: Floats | None, time: Floats) -> tuple[Floats, int]:
     if entity is None:
         return np.diff(np.sort(time)), len(time)
     order = np.lexsort((time, entity := entity[known]))
-    return np.diff(time[order])[np.diff(entity[order]) == 0], len(time)
+    return np.diff(time[order])[entity[order[1:]] == entity[order[:-1]]], len(time)
 
 
 def _thin(entity: Floats | None, time: Floats) -> tuple[Floats | None, Floats]:

@@ -10,6 +10,7 @@ typedef enum { ISF_MONTH_FIRST, ISF_DAY_FIRST, ISF_UNKNOWN_ORDER } isf_date_orde
 /* How a column writes its times. */
 typedef struct {
     isf_date_order order;
+    int first_year; /* of the hundred that two digits stand for */
     /* Whether each word must have a meaning in its place, and zones count. If not, as in the first
      * model files, whatever looks like a zone or starts like a weekday is passed over. */
     int strict;
@@ -182,14 +183,15 @@ static inline int isf_take_figure(const char **c, int strict, isf_time_parts *pa
     return 1;
 }
 
-static inline double isf_parts_date(const isf_time_parts *parts, isf_date_order order) {
+static inline double isf_parts_date(const isf_time_parts *parts, const isf_time_style *style) {
+    const isf_date_order order = style->order;
     const int *field = parts->field, n = parts->n_fields, n_parts = n + (parts->month > 0);
     if (n_parts == 0) return parts->hour < 0 ? INFINITY : 0.0;
     if (n_parts == 1 || n_parts > 3) return INFINITY;
     const int year_first = parts->width[0] == 4, at = year_first ? 0 : n - 1;
     const int *rest = field + year_first;
     int year = field[at];
-    if (parts->width[at] == 2 && n_parts == 3) year += year < 69 ? 2000 : 1900;
+    if (parts->width[at] == 2 && n_parts == 3) year += year + 1900 < style->first_year ? 2000 : 1900;
     else if (parts->width[at] != 4) return INFINITY;
     if (n_parts == 2) return isf_date_seconds(year, parts->month ? parts->month : rest[0], 1);
     if (parts->month) return isf_date_seconds(year, parts->month, rest[0]);
@@ -265,7 +267,7 @@ static inline double isf_read_time(const isf_text *text, const isf_time_style *s
     }
     if (half >= 0 && parts.hour >= 0 && !isf_take_half(half, &parts)) return INFINITY;
     if (parts.hour > 24 || (dots && parts.n_fields == 2 && !parts.month)) return INFINITY;
-    const double day = isf_parts_date(&parts, style->order);
+    const double day = isf_parts_date(&parts, style);
     if (day == INFINITY) return day;
     const int64_t minutes = 60 * (parts.hour < 0 ? 0 : parts.hour) - parts.offset;
     return (double)(((int64_t)day + 60 * minutes) * 1000000 + parts.micros) / 1e6;
