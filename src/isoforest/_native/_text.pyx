@@ -123,8 +123,11 @@ cdef class ShapeReader(TextReader):
         return 0
 
 
+cdef object TRUE = object(), FALSE = object()
+
+
 cdef class Memo(Reader):
-    """Reads cells through a Python function, once for each text while it has room."""
+    """Reads cells through a Python function, once for each text or count while it has room."""
 
     cdef object function
     cdef dict known
@@ -133,13 +136,19 @@ cdef class Memo(Reader):
         self.function, self.known = function, {}
 
     cpdef double read(self, cell) except? -1:
-        if type(cell) is not str or len(<str>cell) > LONGEST_SPELLING:
+        key = cell
+        if type(cell) is bool:
+            key = TRUE if cell else FALSE  # or it would pass for that number
+        elif type(cell) is str:
+            if len(<str>cell) > LONGEST_SPELLING:
+                return self.function(cell)
+        elif cell is not None and type(cell) is not int:
             return self.function(cell)
-        value = self.known.get(cell)
+        value = self.known.get(key)
         if value is None:
             if len(self.known) > 1 << 15:
                 self.known.clear()
-            value = self.known[cell] = self.function(cell)
+            value = self.known[key] = self.function(cell)
         return value
 
 

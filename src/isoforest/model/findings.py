@@ -135,7 +135,8 @@ class Scored:
                 rows = rows[~is_in]
         if len(rows) and model.detector is not None:
             features = encoding.rules.run(self.cells.values.take(rows, axis=1), 0, len(rows))[0]
-            parts = model.detector.explain(features)
+            one = getattr(model.detector, "explain_one", None) if len(rows) == 1 else None
+            parts = one(features[0])[np.newaxis] if one else model.detector.explain(features)
             which, named = strongest(parts, MOST_CAUSES, LEAST_PART)
             columns = model.feature_columns[named]
             found.append(Findings(rows[which], first + named, columns, parts[which, named]))

@@ -120,9 +120,9 @@ class Scorer:
 
     def reason_one(self, row: Any) -> str | None:
         """Return why one row, as `score_one` takes it, is an outlier, or None if it is not."""
-        if self.score_one(row) <= self.threshold:
-            return None
-        return self._model.reason_one(row) if self._is_table else self.reasons([row])[0]
+        if self._is_table:
+            return self._model.reason_one(row)
+        return self.reasons([row])[0] if self.score_one(row) > self.threshold else None
 
     @cached_property
     def _table_model(self) -> Any:

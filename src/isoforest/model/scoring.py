@@ -99,7 +99,10 @@ def judge(model: "TableModel", cells: Cells, n_jobs: int | None = None) -> Score
     def run(start: int, stop: int) -> Sequence[Any]:
         features, *hits = encoding.rules.run(values, start, stop)
         if detector is not None and stop > start:
-            scores[start:stop] = detector.score(features)
+            if stop == start + 1:
+                scores[start] = detector.score_one(features[0])
+            else:
+                scores[start:stop] = detector.score(features)
             if groups is not None and len(model.group_numbers) > 1:
                 groups[start:stop] = model.group_numbers[detector.group_of(features)]
         return hits

@@ -166,20 +166,29 @@ class TableModel:
     def score_one(self, row: Any) -> float:
         """Return the anomaly score of a dict of column values, to the bit as `score` gives it."""
         row = row if type(row) is dict else as_record(self, row)
-        if (values := self.encoding.read_one(row)) is None or self.verdicts or self.series:
+        if (score := self._plain_score(values := self.encoding.read_one(row))) is None:
             return self._scored_one(row, values).scores.item()
-        features, penalty = self.encoding.rules.run_one(values)
-        if self.groups and any(group.holds(values) for group in self.groups):
-            return self._scored_one(row, values).scores.item()
-        return self.detector.score_one(features) + self.penalty_weight * penalty
+        return score
 
     def reason_one(self, row: Any) -> str | None:
         """Return why one row is an outlier, or None if it is not."""
         row = row if type(row) is dict else as_record(self, row)
-        scored = self._scored_one(row, self.encoding.read_one(row))
+        score = self._plain_score(values := self.encoding.read_one(row))
+        if score is not None and score <= self.threshold:
+            return None
+        scored = self._scored_one(row, values)
         if scored.scores.item() > self.threshold:
-            return scored.explained().reasons(_FIRST_ROW)[0]
+            return (scored if len(scored.findings.rows) else scored.explained()).reasons(_FIRST)[0]
         return None
+
+    def _plain_score(self, values: Floats | None) -> float | None:
+        """Return a row's score, unless it takes more than the checks and the detector."""
+        if values is None or self.verdicts or self.series:
+            return None
+        if self.groups and any(group.holds(values) for group in self.groups):
+            return None
+        features, penalty = self.encoding.rules.run_one(values)
+        return self.detector.score_one(features) + self.penalty_weight * penalty
 
     def save(self, path: PathName) -> None:
         """Write the model to a file, for `isoforest.load`, `isoforest.Scorer` or the command line.
@@ -311,7 +320,7 @@ class TableModel:
         return f"<TableModel: method {self.method!r} on {len(self.columns)} columns>"
 
 
-_FIRST_ROW = np.zeros(1, np.intp)
+_FIRST = np.zeros(1, np.intp)
 _OPTIONAL_PARTS: dict[str, Any] = {
     "windows": Plan,
     "ordinary": Calibration,
