@@ -54,17 +54,32 @@ def their_pipeline(table: pd.DataFrame) -> Pipeline:
     return make_pipeline(encode, IsolationForest(random_state=0)).fit(table)
 
 
+def baselines(table: pd.DataFrame) -> list[np.ndarray]:
+    """Return the top 20 by scikit-learn's forest, the largest z-score and Mahalanobis distance."""
+    pipeline = their_pipeline(table)
+    X = pipeline[0].transform(table)
+    X = X[:, X.std(0) > 0]
+    Z = (X - X.mean(0)) / X.std(0)
+    distances = (Z @ np.linalg.pinv(np.cov(Z.T), hermitian=True, rcond=1e-10) * Z).sum(1)
+    scores = -pipeline.score_samples(table), np.abs(Z).max(1), distances
+    return [np.argsort(-it)[:20] for it in scores]
+
+
 def planted_row(name: str) -> list[str]:
     ours, theirs = [], []
     for seed in SEEDS:
         table, planted = shaped_table(seed, **SHAPES[name])
         top = isoforest.detect(table).top(20)["reason"]
         ours.append(sum(row in planted and planted[row] in why for row, why in top.items()))
-        order = np.argsort(their_pipeline(table).score_samples(table))
-        theirs.append(sum(row in planted for row in order[:20]))
+        theirs.append([sum(row in planted for row in top) for top in baselines(table)])
     clean = isoforest.detect(shaped_table(0, n_errors=0, **SHAPES[name])[0])
     found = f"{np.mean(ours):.1f} (least {min(ours)})"
-    return [name, found, f"{np.mean(theirs):.1f}", f"{clean.is_outlier.mean():.1%}"]
+    return [
+        name,
+        found,
+        *map("{:.1f}".format, np.mean(theirs, 0)),
+        f"{clean.is_outlier.mean():.1%}",
+    ]
 
 
 def trade_row(trade: Callable, n_rows: int) -> list[str]:
@@ -95,7 +110,14 @@ if __name__ == "__main__":
     print_machine()
     print(f"\nOf 20 planted errors, how many are in the top 20: the mean of {len(SEEDS)} tables.")
     print_table(
-        ["table", "detect, with the right column named", "scikit-learn", "clean rows flagged"],
+        [
+            "table",
+            "detect, with the right column named",
+            "scikit-learn",
+            "z-score",
+            "Mahalanobis",
+            "clean rows flagged",
+        ],
         map(planted_row, SHAPES),
     )
     print_table(
