@@ -262,3 +262,18 @@ def test_a_frames_index_of_times_makes_a_series_and_is_otherwise_left_alone():
     seconds = np.random.default_rng(0).integers(10**9, size=len(orders))
     orders.index = pd.to_datetime(seconds, unit="s")
     assert isoforest.detect(orders).model.columns == ["postage"]
+
+
+@pytest.mark.parametrize("entity", [None, "shop"])
+def test_the_first_days_of_a_week_are_no_change(entity):
+    def log(start, days, seed, each_day=90):
+        rng, n = np.random.default_rng(seed), each_day * days
+        at = pd.Timestamp(start) + pd.to_timedelta(rng.integers(86400 * days, size=n), "s")
+        total = rng.normal(50, 5, n).round(2)
+        return pd.DataFrame({"at": at, "shop": rng.choice(["a", "b", "c"], n), "total": total})
+
+    model = isoforest.detect(log("2024-01-01", 210, 0), time="at", every="1w", entity=entity).model
+    for days in 1, 3, 7:
+        assert (model.score(log("2024-07-29", days, days)) <= model.threshold).all()
+    for days, each_day in (7, 10), (3, 2000):
+        assert (model.score(log("2024-07-29", days, 1, each_day)) > model.threshold).any()

@@ -203,7 +203,12 @@ class TableModel:
             return source
         from isoforest.timeseries.windows import cut_windows
 
-        return cut_windows(source, self.windows)
+        windows = cut_windows(source, self.windows)
+        if self.profile:
+            medians = np.median(self.profile.knots[0], axis=1).tolist()
+            names = (column.name for column in self.encoding.columns)
+            windows.usual = dict(zip(names, medians, strict=True))
+        return windows
 
     def _scored(self, table: Any, n_jobs: int | None, all_rows: bool = True) -> Iterator[Scored]:
         scoring = Scoring(self, n_jobs, all_rows)

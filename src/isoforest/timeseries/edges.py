@@ -1,5 +1,6 @@
 """A log's first and last windows, which it may cover only in part."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -25,14 +26,22 @@ class Completed(NamedTuple):
     table: pa.Table
 
 
-def complete_edges(table: pa.Table, plan: Plan) -> Completed | None:
+def complete_edges(table: pa.Table, plan: Plan, usual: Mapping[str, float]) -> Completed | None:
     """Complete those of a log's windows that are short of events for lying at its ends, if any.
 
     A count or an extreme that is already past the usual stays, since more events cannot undo it.
+    A lone window has no neighbours, and goes by the `usual` measures of a fitted one.
     """
     starts = to_numpy(table["window"])[: len(table) - table["window"].null_count]
     moments, heads = np.unique(starts, return_index=True)
     close = np.flatnonzero(np.diff(moments) <= plan.length + _LONGEST_PAUSE)
+    if len(moments) == 1 and usual:
+        own = np.arange(len(starts))
+        table = take(table, np.append(own, 0))
+        for name in plan.measures:
+            values = np.append(_floats(table[name])[:-1], usual.get(name, np.nan))
+            table = table.set_column(table.column_names.index(name), name, from_numpy(values))
+        return _complete(table, [own, np.array([len(own)])], plan)
     if not len(close):
         return None
     first, last = close[0], close[-1] + 1

@@ -1,7 +1,7 @@
 """An event log as one row for each entity and window of time."""
 
 import warnings
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, suppress
 from datetime import timedelta
@@ -79,6 +79,8 @@ def windows(
 class Windows(Source):
     """The windows of a log, as a table to score."""
 
+    usual: Mapping[str, float] = {}  # each measure's median, where a model was fitted
+
     def __init__(self, log: Source, events: Events, doubts: list[str]) -> None:
         if not len(events):
             raise ValueError(f"{log.name} has no rows")
@@ -89,7 +91,7 @@ class Windows(Source):
     @cached_property
     def completed(self) -> Completed | None:
         """The windows that the log cuts short, if any."""
-        return complete_edges(self.table, self.plan)
+        return complete_edges(self.table, self.plan, self.usual)
 
     @property
     def notes(self) -> list[str]:
