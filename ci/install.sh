@@ -29,8 +29,9 @@ echo "--- The same wheel on a later Python"
 conda_env python3.14 python=3.14 narwhals pandas scikit-learn "libblas=*=*netlib"
 later=$tools/python3.14/bin/python
 uv pip install --quiet --python "$later" --no-deps --target later wheelhouse/*.whl
+uv pip install --quiet --python "$later" --no-deps --target tables pyarrow duckdb
 export PYTHONPATH=$scratch/later
-"$later" "$root/ci/check_install.py"
+PYTHONPATH=$PYTHONPATH:$scratch/tables "$later" "$root/ci/check_install.py"
 
 echo "--- The same scores on processors without AVX-512, and without AVX"
 "$later" "$root/ci/same_scores.py" record .
