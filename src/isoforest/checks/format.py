@@ -135,9 +135,9 @@ def _grown(usual: list[str], counts: Counter[str], level: int, n_rows: int) -> l
             votes.setdefault(shape, []).append(any(shape_of(it, level) in usual for it in before))
     grown = [shape for shape, it in votes.items() if sum(it) >= max(2, 0.8 * len(it))][:3]
     # A counter that is near the next power will pass it.
-    ends = [(int(it[1]), text) for text in counts if (it := COUNTER.search(text))]
+    ends = sorted((int(it[1]), text) for text in counts if (it := COUNTER.search(text)))
     if len(ends) >= 0.9 * len(counts):
-        (low, _), (high, text) = (sorted(ends)[int(q * len(ends))] for q in (0.01, 0.99))
+        (low, _), (high, text) = (ends[int(q * len(ends))] for q in (0.01, 0.99))
         if high - low <= 2 * n_rows and str(high)[0] == "9":
             grown.append(shape_of(text + "0", level))
     return [*dict.fromkeys([*usual, *grown])]

@@ -49,8 +49,8 @@ def period_span(sample: "Sample", column: int) -> tuple[int, int] | None:
 
 def is_period(sample: "Sample", column: int) -> bool:
     if column in sample.texts:
-        words, (first, *others) = words_of(sample.columns[column].name), sample.texts[column]
-        if not others and (re.search(r"\d{4}", first) or re.search(RUN, words)):
+        texts, name = sample.texts[column], sample.columns[column].name
+        if len(texts) == 1 and (re.search(r"\d{4}", texts[0]) or re.search(RUN, words_of(name))):
             return True  # a file's own stamp
-        return all(LABEL.fullmatch(text) for text in sample.texts[column] if text)
+        return all(LABEL.fullmatch(text) for text in texts if text)
     return period_span(sample, column) is not None

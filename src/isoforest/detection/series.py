@@ -47,7 +47,7 @@ class Found(NamedTuple):
 
 def find_keys(sample: Sample, options: Options) -> Keys | None:
     """Return the keys that the user named, with any others that make series of the table."""
-    if options.time is False or options.method != "auto":
+    if options.time is False:
         return None
     names = [column.name for column in sample.columns]
     time, entity = options.time, options.entity or options.by

@@ -178,7 +178,7 @@ class TableModel:
             return None
         scored = self._scored_one(row, values)
         if scored.scores.item() > self.threshold:
-            return (scored if len(scored.findings.rows) else scored.explained()).reasons(_FIRST)[0]
+            return scored.explained().reasons(_FIRST_ROW)[0]
         return None
 
     def _plain_score(self, values: Floats | None) -> float | None:
@@ -325,7 +325,7 @@ class TableModel:
         return f"<TableModel: method {self.method!r} on {len(self.columns)} columns>"
 
 
-_FIRST = np.zeros(1, np.intp)
+_FIRST_ROW = np.zeros(1, np.intp)
 _OPTIONAL_PARTS: dict[str, Any] = {
     "windows": Plan,
     "ordinary": Calibration,

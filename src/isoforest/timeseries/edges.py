@@ -34,7 +34,6 @@ def complete_edges(table: pa.Table, plan: Plan, usual: Mapping[str, float]) -> C
     """
     starts = to_numpy(table["window"])[: len(table) - table["window"].null_count]
     moments, heads = np.unique(starts, return_index=True)
-    close = np.flatnonzero(np.diff(moments) <= plan.length + _LONGEST_PAUSE)
     if len(moments) == 1 and usual:
         own = np.arange(len(starts))
         table = take(table, np.append(own, 0))
@@ -42,6 +41,7 @@ def complete_edges(table: pa.Table, plan: Plan, usual: Mapping[str, float]) -> C
             values = np.append(_floats(table[name])[:-1], usual.get(name, np.nan))
             table = table.set_column(table.column_names.index(name), name, from_numpy(values))
         return _complete(table, [own, np.array([len(own)])], plan)
+    close = np.flatnonzero(np.diff(moments) <= plan.length + _LONGEST_PAUSE)
     if not len(close):
         return None
     first, last = close[0], close[-1] + 1
