@@ -1,5 +1,6 @@
 """The command as a process of its own."""
 
+import os
 import subprocess
 import sys
 
@@ -87,3 +88,34 @@ def test_a_period_is_written_by_its_name(folder, sales):
     command = [sys.executable, "-m", "isoforest", "detect", "in.parquet", "-o", "out.csv"]
     subprocess.run(command, check=True, capture_output=True)
     assert pd.read_csv("out.csv")["month"].fillna("")[:2].tolist() == ["", "2024-03"]
+
+
+@posix_only
+@pytest.mark.parametrize(
+    ("command", "is_terminal"),
+    [
+        ("review sales.csv --verdicts v.csv", True),
+        ("review sales.csv --verdicts v.csv", False),
+        ("score m.isf - -o out.jsonl", False),
+        ("detect -", False),
+    ],
+)
+def test_a_signal_that_does_not_interrupt_the_wait_for_input_still_ends_it(
+    run, command, is_terminal
+):
+    # A signal that comes just before a read leaves the read waiting. So does one that another
+    # thread takes, and that can be arranged: here, once the main thread has come to rest.
+    stop = """
+import signal, threading, time
+def stop():
+    while True:
+        before = time.process_time()
+        time.sleep(0.5)
+        if time.process_time() - before < 0.01:
+            return signal.raise_signal(signal.SIGTERM)
+threading.Thread(target=stop, daemon=True).start()
+"""
+    run("detect sales.csv --save m.isf")
+    theirs, ours = os.openpty()[::-1] if is_terminal else os.pipe()
+    with os.fdopen(theirs, "rb") as silent, os.fdopen(ours, "wb"):
+        assert main(stop, *command.split(), stdin=silent, timeout=60).returncode == 143

@@ -1,6 +1,5 @@
 """What the commands do. Each goes through a table in batches, whatever its size."""
 
-import shutil
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -11,6 +10,7 @@ from typing import Any, TextIO
 from isoforest._files import temporary_path
 from isoforest.cli.display import show_columns, show_result, showing_progress
 from isoforest.cli.output import Writing, check_paths, findings_writer, scored_writer
+from isoforest.cli.process import read_arrived
 from isoforest.cli.stream import score_stream
 from isoforest.cli.terminal import complain, printable
 from isoforest.columns.column import Column
@@ -117,7 +117,8 @@ def opened(file: str, reading: dict[str, Any]) -> Iterator[Source]:
             pipe = sys.stdin.buffer if file == "-" else stack.enter_context(Path(file).open("rb"))
             file = str(stack.enter_context(temporary_path("stdin")))
             with Path(file).open("wb") as copy:
-                shutil.copyfileobj(pipe, copy)
+                while block := read_arrived(pipe):
+                    copy.write(block)
                 if not copy.tell():
                     raise ValueError("nothing came on standard input")
         yield open_table(file, **reading)

@@ -5,12 +5,15 @@ import signal
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from io import UnsupportedOperation
 from pathlib import Path
-from typing import TypeVar
+from select import select
+from typing import Any, TypeVar
 
 T = TypeVar("T")
 STOPS = {signal.SIGINT, signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)}
+WAKE_SECONDS = 0.1  # the longest that a signal goes unheeded while input is awaited
 
 
 def prepare_process() -> None:
@@ -22,6 +25,18 @@ def prepare_process() -> None:
     for name, mode in ("stdin", "r"), ("stdout", "w"), ("stderr", "w"):
         if getattr(sys, name) is None:  # closed by the caller
             setattr(sys, name, Path(os.devnull).open(mode))  # noqa: SIM115
+
+
+def read_arrived(stream: Any, most: int = 1 << 20) -> bytes:
+    """Wait for bytes on a binary stream that nothing else reads. Return none at its end.
+
+    A signal that comes just before a read, or to another thread, does not interrupt the read,
+    and Python runs its handler only afterwards. So the wait is cut into short ones.
+    """
+    with suppress(UnsupportedOperation):  # a stream in memory never waits
+        while sys.platform != "win32" and not select([stream], [], [], WAKE_SECONDS)[0]:
+            pass
+    return bytes(stream.read1(most))
 
 
 class _StoppedError(Exception):

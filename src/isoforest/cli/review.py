@@ -1,6 +1,5 @@
 """`isoforest review`: one question at a time, each answered with one key."""
 
-import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -12,6 +11,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from isoforest.cli.process import read_arrived
 from isoforest.cli.terminal import printable
 from isoforest.columns.wording import counted
 from isoforest.detection.review import Question, Review
@@ -62,7 +62,7 @@ def _show(console: Console, question: Question) -> None:
 def _single_keys() -> Iterator[Callable[[], str]]:
     """Yield what reads a key without waiting for Enter. Keys typed ahead are kept."""
     if not sys.stdin.isatty():
-        yield lambda: sys.stdin.read(1)
+        yield lambda: read_arrived(sys.stdin.buffer, 1).decode("latin-1")
     elif sys.platform == "win32":
         yield typer.getchar
     else:
@@ -72,13 +72,14 @@ def _single_keys() -> Iterator[Callable[[], str]]:
         before = termios.tcgetattr(sys.stdin)
         tty.setcbreak(sys.stdin, termios.TCSANOW)
         try:
-            # A key such as an arrow sends several bytes at once, among them letters.
-            yield lambda: _key(sys.stdin.fileno())
+            yield _key
         finally:
             termios.tcsetattr(sys.stdin, termios.TCSANOW, before)
 
 
-def _key(terminal: int) -> str:
-    if (key := os.read(terminal, 1)) == b"\x1b" and select([terminal], [], [], 0.05)[0]:
-        os.read(terminal, 16)
+def _key() -> str:
+    key = read_arrived(sys.stdin.buffer, 1)
+    # A key such as an arrow sends several bytes at once, among them letters.
+    if key == b"\x1b" and select([sys.stdin], [], [], 0.05)[0]:
+        read_arrived(sys.stdin.buffer, 16)
     return key.decode("latin-1")

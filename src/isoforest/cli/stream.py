@@ -3,10 +3,9 @@
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
-from typing import Any
 
 from isoforest.cli.output import Writing, extend_lines, findings_writer, stream_writer
-from isoforest.cli.process import stopping_gently
+from isoforest.cli.process import read_arrived, stopping_gently
 from isoforest.cli.terminal import complain
 from isoforest.columns.names import match_columns
 from isoforest.columns.wording import counted
@@ -61,8 +60,7 @@ def score_stream(model: TableModel, writing: Writing) -> Watch | None:
 def _arrivals(wait: Callable[[Callable[[], bytes]], bytes | None]) -> Iterator[list[bytes]]:
     """Yield the whole lines that are there to be read, waiting only when there are none."""
     unfinished: list[bytes] = []
-    stream: Any = sys.stdin.buffer
-    while block := wait(lambda: stream.read1(1 << 20)):
+    while block := wait(lambda: read_arrived(sys.stdin.buffer)):
         *lines, rest = block.split(b"\n")
         if lines:
             yield [b"".join([*unfinished, lines[0]]), *lines[1:]]
