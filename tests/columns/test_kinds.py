@@ -156,3 +156,17 @@ def test_a_kind_that_is_given_still_finds_the_spelling():
     inferred = infer_columns(table, 40, {"a": "time", "b": "number"}).columns
     assert inferred["a"].column.reader.read(830) == 8.5 * 3600
     assert inferred["b"].column.reader.read("7:30") == 7.5 * 3600
+
+
+@pytest.mark.parametrize("unit", ["s", "ms", "us", "ns"])
+@pytest.mark.parametrize(
+    ("name", "first", "last", "step"),
+    [("born", 1935, 2005, "D"), ("x", 1920, 1965, "D"), ("created", 1968, 2025, "s")],
+)
+def test_a_count_from_1970_has_one_unit_even_where_it_is_small(unit, name, first, last, step):
+    span = [pd.Timestamp(f"{year}-01-01").timestamp() for year in (first, last)]
+    times = pd.to_datetime(np.random.default_rng(0).uniform(*span, N), unit="s").floor(step)
+    counts = times.as_unit(unit).asi8
+    found = infer_columns(pa.table({name: counts}), N).columns[name]
+    read = [*map(found.column.reader.read, counts.tolist())]
+    np.testing.assert_allclose(read, times.as_unit("s").asi8, atol=1e-3)

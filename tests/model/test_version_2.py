@@ -22,4 +22,4 @@ def test_a_kept_file_gives_its_scores_before_and_after_saving(path, kernel, tmp_
 
 
 def test_the_kept_files_are_all_there():
-    assert len(FILES) == 12
+    assert len(FILES) == 13

@@ -40,4 +40,5 @@ class TimeReader(Reader):
         words: Sequence[tuple[str, int]] = (),
         clock: int = 0,
         first_year: int = 1969,
+        per_second: float = 0,
     ) -> None: ...

@@ -281,15 +281,17 @@ cdef class TimeReader(Reader):
     cdef Words words
     cdef bint unix_time
     cdef int clock
+    cdef double per_second
 
     def __init__(
         self, day_first, bint unix_time=False, blank_words=(), bint strict=False, words=(),
-        int clock=0, int first_year=1969,
+        int clock=0, int first_year=1969, double per_second=0,
     ):
         Reader.__init__(self, blank_words)
         if clock not in (0, 4, 6) or any(month not in range(13) for _, month in words):
             raise ValueError("a column's clock or months are not valid")
         self.unix_time, self.clock, self.words = unix_time, clock, Words(words)
+        self.per_second = per_second
         self.style.order = <isf_date_order><int>(False, True, None).index(day_first)
         self.style.strict, self.style.first_year = strict, first_year
         self.style.n_words, self.style.words = self.words.n, self.words.at
@@ -312,7 +314,7 @@ cdef class TimeReader(Reader):
         if self.clock:
             return clock_seconds(number if self.clock == 6 else 100 * number)
         if self.unix_time:
-            return unix_seconds(number)
+            return number / self.per_second if self.per_second >= 1 else unix_seconds(number)
         if 1e4 <= number < 1e5:  # a spreadsheet's days since 1899-12-30
             return rint((number - 25569) * 86400)
         if 1.8e7 <= number < 2.3e7:  # 20240131

@@ -16,6 +16,7 @@ CHECKS = {
     "blank": "Blank",
     "format": "Format",
     "repeated_key": "RepeatedKey",
+    "repeated_time": "RepeatedTime",
     "date": "Date",
     "late_date": "LateDate",
     "range": "Range",

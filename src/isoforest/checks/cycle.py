@@ -7,12 +7,13 @@ import numpy as np
 
 from isoforest._native._rules import lookup_codes
 from isoforest.checks.check import Ints
-from isoforest.checks.date import DAY, plausible
+from isoforest.checks.date import plausible
 from isoforest.checks.lookup import Lookup
 from isoforest.checks.odds import UNSEEN, doublings, scores_of_counts
 from isoforest.checks.rules import Rule
 from isoforest.checks.tails import at
 from isoforest.columns.cells import Cells, Floats
+from isoforest.columns.column import DAY
 
 if TYPE_CHECKING:
     from isoforest.checks.sample import Sample

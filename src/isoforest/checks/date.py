@@ -11,12 +11,11 @@ from isoforest.checks.rules import Tail
 from isoforest.checks.tails import in_order, tails, usual_span
 from isoforest.columns import wording
 from isoforest.columns.cells import Cells, Floats
-from isoforest.columns.column import Column
+from isoforest.columns.column import DAY, Column
 
 if TYPE_CHECKING:
     from isoforest.checks.sample import Sample
 
-DAY = 86400  # seconds
 YEAR = 365.25 * DAY
 
 

@@ -8,11 +8,10 @@ import numpy as np
 
 from isoforest._native._rules import tags
 from isoforest.checks.check import Fault, Ints
-from isoforest.checks.date import DAY
 from isoforest.checks.rules import NONE, Rule
 from isoforest.columns import wording
 from isoforest.columns.cells import Cells, Floats
-from isoforest.columns.column import CategoryColumn
+from isoforest.columns.column import DAY, CategoryColumn
 
 if TYPE_CHECKING:
     from isoforest.checks.sample import Sample

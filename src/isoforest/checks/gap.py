@@ -8,12 +8,11 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from isoforest.checks.check import Ints
-from isoforest.checks.date import DAY
 from isoforest.checks.range import Range
 from isoforest.checks.rules import Rule
 from isoforest.columns import wording
 from isoforest.columns.cells import Cells, Floats
-from isoforest.columns.column import Column
+from isoforest.columns.column import DAY, Column
 
 if TYPE_CHECKING:
     from isoforest.checks.sample import Sample

@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 
 from isoforest.checks.check import Fault, Ints, Run
-from isoforest.checks.date import DAY, YEAR, plausible
+from isoforest.checks.date import YEAR, plausible
 from isoforest.checks.tails import at, tails
 from isoforest.columns import wording
 from isoforest.columns.cells import Cells, Floats
+from isoforest.columns.column import DAY
 
 if TYPE_CHECKING:
     from isoforest.checks.sample import Sample

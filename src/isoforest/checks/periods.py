@@ -1,16 +1,21 @@
 """Columns that say which year, month, day or batch it is. The next one is never strange."""
 
 import re
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from isoforest.checks.rules import NONE
+from isoforest.columns.cells import Floats
+from isoforest.columns.column import DAY, HOUR, Column
 from isoforest.columns.names import words_of
 
 if TYPE_CHECKING:
     from isoforest.checks.sample import Sample
 
 RUN = "(run|batch|job|load|import) (id|no|num|number)"
+HOURS = 0, 24
 # What each unit's numbers lie between.
 UNITS = {
     "year|yr|fy": (1900, 2100),
@@ -20,7 +25,7 @@ UNITS = {
     "weekday|dow|day of week": (0, 7),
     "day|dom": (0, 31),
     "day of year|doy": (0, 366),
-    "hour": (0, 24),
+    "hour|^hr": HOURS,
     "(year ?)?month|period|week": (190000, 210053),
     RUN: (0, 10**15),
 }
@@ -54,3 +59,25 @@ def is_period(sample: "Sample", column: int) -> bool:
             return True  # a file's own stamp
         return all(LABEL.fullmatch(text) for text in texts if text)
     return period_span(sample, column) is not None
+
+
+def clocks_of(sample: "Sample", column: int) -> list[int]:
+    """Return the columns that may give the time of day to one that holds only dates."""
+
+    def times(k: int) -> Floats:
+        values = sample.values[k, sample.search]
+        return values[np.isfinite(values)]
+
+    if np.any(times(column) % DAY):
+        return []
+    clocks = [k for k in sample.of("time") if np.all((times(k) >= 0) & (times(k) <= DAY))]
+    hours = [k for k in sample.of("number") if period_span(sample, k) == HOURS]
+    return [k for k in clocks + hours if k != column]
+
+
+def moments(columns: Sequence[Column], values: Floats, time: int, clock: int) -> Floats:
+    """Return each row's time, with that of day from the column `clock`, unless it is NONE."""
+    if clock == NONE:
+        return values[time].copy()
+    with np.errstate(over="ignore", invalid="ignore"):
+        return values[time] + values[clock] * (1 if columns[clock].kind == "time" else HOUR)

@@ -12,6 +12,7 @@ from isoforest._native._text import HashReader, Memo, fingerprint
 # A longer hash would tell a phone number from all others, and a shorter one mix categories up.
 SHORT_HASH = 1 << 26
 ABSENT = -1.0  # the value of an id or a text in a table that lacks its column
+HOUR, DAY, WEEK, YEAR = 3600, 86400, 604800, 31556952  # seconds
 YES_OR_NO = (("true", "yes", "y", "t", "1"), ("false", "no", "n", "f", "0"))
 
 
@@ -90,10 +91,11 @@ class TimeColumn(Column):
     words: tuple[tuple[str, int], ...] = ()  # months, and with 0 others to allow; shortest first
     clock: int = 0  # 4 if the number 930 is half past nine, and 6 if 93000 is
     first_year: int = 1969  # of the hundred that two digits stand for
+    per_second: float = 0  # what `unix` counts in, or 0 if each number's size tells
 
     @cached_property
     def reader(self) -> Reader:
-        style = self.strict, self.words, self.clock, self.first_year
+        style = self.strict, self.words, self.clock, self.first_year, self.per_second
         return TimeReader(self.day_first, self.unix, self.blank_words, *style)
 
 

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from isoforest.columns.buffers import Array
-from isoforest.columns.column import Column, NumberColumn, TimeColumn
-from isoforest.columns.notation import DAY, Reading
+from isoforest.columns.column import DAY, Column, NumberColumn, TimeColumn
+from isoforest.columns.notation import Reading
 
 
 @dataclass

@@ -15,7 +15,7 @@ from isoforest._extras import MissingExtraError
 from isoforest._native._cells import is_missing, unit_of
 from isoforest.columns.arrays import Array, cells_of, is_plain_number, is_text, values_of
 from isoforest.columns.buffers import take
-from isoforest.columns.column import Column, NumberColumn, TimeColumn
+from isoforest.columns.column import DAY, YEAR, Column, NumberColumn, TimeColumn
 from isoforest.columns.languages import learn_words
 from isoforest.columns.names import words_of
 from isoforest.columns.numbering import DATE_NAME, TIME_NAME, are_whole
@@ -23,7 +23,6 @@ from isoforest.columns.remarks import SHARE, Remarks
 from isoforest.columns.units import CURRENCY, MEANT, learn_units
 from isoforest.columns.wording import listed
 
-DAY = 86400  # seconds
 GLANCE = 200  # cells that decide which readings are worth trying on the whole sample
 SURELY_NUMBERS = 0.8  # the share of readable cells past which it does not matter what the rest are
 VERSION = re.compile(r"\s*(\d\d?)\.(\d\d?)\.\d\d?\s*")
@@ -123,7 +122,7 @@ def settle_words(reading: Reading, array: Array) -> Reading:
 def _settle_century(column: TimeColumn, values: NDArray[np.float64], array: Array) -> Reading:
     """Read years of two digits so that the column has no gap of decades, and no birth to come."""
     times = values[np.isfinite(values) & (np.abs(values) > DAY)]
-    years = np.unique(1970 + times // (365.2425 * DAY))
+    years = np.unique(1970 + times // YEAR)
     if not len(years) or years[0] < 1968 or not 2030 <= years[-1] <= 2069:
         return Reading(column, values)
     gaps = np.diff(years, append=years[0] + 100)

@@ -8,12 +8,13 @@ import re
 import numpy as np
 from numpy.typing import NDArray
 
-from isoforest.columns.column import TimeColumn
+from isoforest.columns.column import DAY, TimeColumn
 
 Floats = NDArray[np.float64]
 
 PACKED_DATES = [(1.9e7 * k, 2.1e7 * k) for k in (1, 1e4, 1e6)]  # YYYYMMDD, then HHMM, then SS
-UNIX_TIMES = [(5e8 * k, 3e9 * k) for k in (1, 1e3, 1e6, 1e9)]  # seconds down to nanoseconds
+PER_SECOND = 1, 1e3, 1e6, 1e9
+UNIX_TIMES = 5e8, 3e9  # seconds, from 1985 to 2065
 SPREADSHEET_DAYS = 2e4, 6e4
 MOST = 0.8  # of a column's numbers must fit a pattern, since the rest may be mistyped
 FEWEST_TO_TELL = 10  # values, below which a pattern may be chance
@@ -51,17 +52,24 @@ TIME_NAME = _anywhere("time|day|ts|dt|t|data|when|start|end|login|seen|hhmm|(uhr
 def as_times(name: str, numbers: Floats, words: str) -> TimeColumn | None:
     """Return a reading of a column's finite `numbers` as times, if they stand for some."""
     low, middle, high = _span(numbers)
-    if middle < 100 or ID_NAME.search(words):
+    if max(-low, high) < 100 or ID_NAME.search(words):
         return None
     is_dated, is_timed = bool(DATE_NAME.search(words)), bool(TIME_NAME.search(words))
     if _is_within(middle, PACKED_DATES) and _are_packed_dates(numbers, is_dated or is_timed):
         return TimeColumn(name, strict=True)
     if MEASURE_NAME.search(words) and not re.search("epoch|timestamp", words):
         return None
-    if _is_within(middle, UNIX_TIMES) and (
-        is_dated or (high < 1.25 * low and (is_timed or _is_steady(numbers)))
-    ):
-        return TimeColumn(name, unix=True, strict=True)
+    for unit in PER_SECOND:
+        is_recent = _is_within(middle / unit, [UNIX_TIMES]) and (
+            is_dated or (high < 1.25 * low and (is_timed or _is_steady(numbers)))
+        )
+        if is_recent or _are_unix_days(numbers / unit, max(-low, high) / unit):
+            # Around 1970, milliseconds are as small as today's seconds. Elsewhere units may mix.
+            sizes = np.abs(numbers) / unit
+            is_early = np.any((UNIX_TIMES[1] / 1e3 < sizes) & (sizes < UNIX_TIMES[0]))
+            return TimeColumn(name, unix=True, strict=True, per_second=unit if is_early else 0)
+    if middle < 100:
+        return None
     if _is_within(middle, [SPREADSHEET_DAYS]) and (
         is_dated or _has_clock_fractions(numbers) or (is_timed and _are_days(numbers, words))
     ):
@@ -154,9 +162,17 @@ def _are_packed_dates(numbers: Floats, is_named: bool) -> bool:
     return bool(share > 0.5 if is_named else share > 0.6 and len(distinct) >= 40 * (1.7 - share))
 
 
+def _are_unix_days(seconds: Floats, reach: float) -> bool:
+    """Tell whether numbers are midnights, years from 1970 either way, as dates of birth are."""
+    if not UNIX_TIMES[0] / 5 < reach < UNIX_TIMES[1]:
+        return False
+    days = np.unique(seconds) / DAY
+    return bool(len(days) >= FEWEST_TO_TELL and np.mean(np.abs(days - days.round()) < 1e-6) > MOST)
+
+
 def _has_clock_fractions(days: Floats) -> bool:
     """Tell whether fractions of a day are whole seconds, or nearly whole minutes, but not round."""
-    seconds = days[np.abs(days * 1000 - np.rint(days * 1000)) > 1e-4] % 1 * 86400
+    seconds = days[np.abs(days * 1000 - np.rint(days * 1000)) > 1e-4] % 1 * DAY
     fits = (np.abs(seconds - np.rint(seconds)) < 0.01) | (np.abs((seconds + 30) % 60 - 30) < 0.5)
     return len(seconds) > max(len(days) / 2, FEWEST_TO_TELL) and fits.mean() > MOST
 
@@ -179,7 +195,7 @@ def _are_clocks(numbers: Floats, digits: int, is_named: bool) -> bool:
     fits = (numbers % 100 < 60) & (numbers // 100 % 100 < 60)
     minutes, hours = np.unique(later // (hour // 100) % 100), np.unique(later // hour)
     if is_named and fits.mean() > 0.9 and len(hours) > 2:
-        return len(later) >= 30 or (30 in minutes and 50 not in minutes)
+        return len(later) >= 30 or len(hours) == 23 or (30 in minutes and 50 not in minutes)
     is_varied = len(minutes) >= 10 and len(later) >= 30 and np.count_nonzero(minutes >= 45) > 2
     return bool(fits.mean() > 0.98 and is_varied and len(hours) >= 8 and hours[-1] > 12)
 

@@ -10,6 +10,7 @@ from isoforest.checks.blank import Blank
 from isoforest.checks.check import Check, Fault
 from isoforest.checks.group_range import GroupRange
 from isoforest.checks.range import Range
+from isoforest.checks.repeated_time import RepeatedTime
 from isoforest.checks.rules import NOTABLE
 from isoforest.checks.sample import Sample
 from isoforest.columns.cells import Cells, read_column
@@ -51,6 +52,9 @@ def fit_default(
         checks = [check for check in checks if sample.columns[check.column].is_needed]
     if timeline:
         checks = [check for check in checks if not _is_replaced(check, timeline)]
+    if timeline and not plan:
+        keys = timeline.layout
+        checks += RepeatedTime.of_series(sample, keys.time, keys.clock, keys.entity)
     checks, n_features = features_first(checks, learned, timeline.alone if timeline else ())
     encoding = Encoding(sample.columns, checks, n_features)
 
@@ -91,8 +95,9 @@ def _is_replaced(check: Check, timeline: Timeline) -> bool:
         return check.column in timeline.alone
     if check.name == "dependency":
         return check.column in layout.columns and layout.entity in check.suspects
-    keys = {layout.entity, layout.time}
-    return check.name in ("rare", "pair", "format", "cycle") and bool(keys & {*check.suspects})
+    return check.name in ("rare", "pair", "format", "cycle") and bool(
+        layout.keys & {*check.suspects}
+    )
 
 
 def cells_of_sample(encoding: Encoding, sample: Sample) -> Cells:

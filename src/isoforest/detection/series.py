@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from isoforest.checks.periods import is_period
+from isoforest.checks.periods import clocks_of, is_period, moments
 from isoforest.checks.rules import NONE, Excuse
 from isoforest.checks.sample import Sample
 from isoforest.checks.stand_in import StandIn
@@ -32,6 +32,7 @@ class Keys(NamedTuple):
 
     time: str
     entity: str | None
+    clock: str | None = None
 
 
 class Found(NamedTuple):
@@ -51,16 +52,19 @@ def find_keys(sample: Sample, options: Options) -> Keys | None:
         return None
     names = [column.name for column in sample.columns]
     time, entity = options.time, options.entity or options.by
-    if time and options.entity:
-        return Keys(str(time), entity)
     times = [names.index(str(time))] if time else sample.of("time")[: MOST_CANDIDATES[0]]
     entities = [names.index(entity)] if entity else _candidates(sample) if times else []
-    for k in times:
-        facts = sample.values[k], sample.values[entities], sample.head[k], sample.head[entities]
+    pairs = [(k, NONE) for k in times]
+    pairs += [(k, clock) for k in times for clock in clocks_of(sample, k)[: MOST_CANDIDATES[0]]]
+    for k, clock in pairs:
+        when, head = (moments(sample.columns, it, k, clock) for it in (sample.values, sample.head))
+        facts = when, sample.values[entities], head, sample.head[entities]
         if shape := find_shape(*facts, sample.total_rows):  # type: ignore[arg-type]
             found = None if shape.entity is None else names[entities[shape.entity]]
             if time or found == entity or not entity:
-                return Keys(names[k], found)
+                return Keys(
+                    names[k], options.entity or found, None if clock == NONE else names[clock]
+                )
     if not times and options.entity:
         raise ValueError(
             "entity needs a column of times, and the table has none: name it with time"
@@ -97,7 +101,7 @@ def fit_series(
         series = Series.fit(entity, time, values := values[~is_noise])
         is_noise = is_noise[~is_noise]
     # Noise is judged with the rest of its row too, if there is any.
-    is_lone = len(set(sample.of("number", "category")) - {layout.entity}) == 1
+    is_lone = len(set(sample.of("number", "category")) - layout.keys) == 1
     alone = [k for k, both in zip(layout.columns, is_noise, strict=True) if is_lone or not both]
     timeline = Timeline(layout, series, LEVEL, alone)
     followed = timeline.follow((entity, time, values))
@@ -120,9 +124,8 @@ def fit_windows(sample: Sample, source: Source, plan: Plan) -> Found:
 
 def _layout(sample: Sample, keys: Keys, columns: list[int]) -> Layout:
     names = [column.name for column in sample.columns]
-    return Layout(
-        names.index(keys.time), names.index(keys.entity) if keys.entity else NONE, columns
-    )
+    time, entity, clock = (NONE if name is None else names.index(name) for name in keys)
+    return Layout(time, entity, columns, clock=clock)
 
 
 def _inputs(layout: Layout, sample: Sample, source: Source) -> tuple:
@@ -146,7 +149,7 @@ def _candidates(sample: Sample) -> list[int]:
 def _holds_records(sample: Sample, layout: Layout) -> bool:
     """Tell whether a category changes from row to row, as an order's product does."""
     entity = sample.head[layout.entity] if layout.entity != NONE else np.zeros(sample.head.shape[1])
-    order = np.lexsort((sample.head[layout.time], entity))
+    order = np.lexsort((moments(sample.columns, sample.head, layout.time, layout.clock), entity))
     follows = np.diff(entity[order]) == 0
     return any(
         np.count_nonzero(np.diff(sample.head[k, order])[follows]) > 0.25 * follows.sum()

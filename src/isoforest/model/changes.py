@@ -6,13 +6,15 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from isoforest._native._text import fingerprint
 from isoforest.checks.rare import Rare, is_sparse
 from isoforest.columns import wording
 from isoforest.columns.cells import Cells, Floats
-from isoforest.columns.column import ABSENT, CategoryColumn
+from isoforest.columns.column import ABSENT, CategoryColumn, category_key
 from isoforest.columns.wording import share
 from isoforest.model.findings import key_name
 from isoforest.model.profile import COMMON_SHARE, N_COMMON, Profile
+from isoforest.timeseries.attendance import Absence
 
 if TYPE_CHECKING:
     from isoforest.model.table import TableModel
@@ -70,6 +72,20 @@ def column_changes(
             found.sort(key=lambda words: not words.startswith(("is blank", "is always")))
         if found:
             yield column.name, f"{column.name} {found[0]}", it.bars()
+
+
+def absent_entities(model: "TableModel", absence: Absence) -> Iterator[tuple[str, str, list[Bar]]]:
+    """Yield the same of a series' entities, if more have no row than chance explains."""
+    assert model.series
+    keys, n_due, before, n_fitted, n_readings = absence
+    column, now = model.encoding.columns[model.series.layout.entity], len(keys) / n_due
+    if now >= max(SMALL, 3 * before) and is_sure(before, n_fitted, now, n_readings):
+        texts, absent = getattr(column, "categories", ()), set(keys.tolist())
+        names = [it for it in texts if type(it) is str and fingerprint(category_key(it)) in absent]
+        words = f"{column.name} has no row for {len(keys):,} of the {n_due:,} that were due"
+        if names:
+            words += f": {wording.listed(map(wording.quote, names), 3)}"
+        yield column.name, words, [Bar("absent", before, now)]
 
 
 class _Column:

@@ -9,12 +9,14 @@ import numpy as np
 
 from isoforest.checks.check import Check, Fault
 from isoforest.checks.range import Range
+from isoforest.checks.rules import NONE
 from isoforest.checks.whole_row import WholeRow
 from isoforest.columns.cells import Cells
 from isoforest.columns.wording import counted, share
 from isoforest.model.calibration import Calibration
-from isoforest.model.changes import Bar, column_changes, is_sure
+from isoforest.model.changes import Bar, absent_entities, column_changes, is_sure
 from isoforest.model.findings import Scored
+from isoforest.timeseries.attendance import Attendance
 
 if TYPE_CHECKING:
     from isoforest.model.table import TableModel
@@ -80,6 +82,10 @@ class Watch:
         self._found: dict[str, _Found] = {}
         self._sizes: Counter[str] = Counter()
         self._strangest = -np.inf, 0, "", ""  # its score, position, column and reason
+        self._attendance = None
+        has_entities = model.series and model.series.layout.entity != NONE and not model.windows
+        if model.series and has_entities and self.profile:
+            self._attendance = Attendance(model.series.series)
 
     def add(self, scored: Scored) -> None:
         """Take in the next batch, in which every outlier has a finding."""
@@ -104,6 +110,8 @@ class Watch:
         self.n_outliers += int(scored.is_outlier.sum())
         if self.profile:
             self._sample(scored.cells)
+        if self._attendance:
+            self._attendance.add(scored.cells.details["series"])
 
     def _sample(self, cells: Cells) -> None:
         keys = self._rng.random(len(cells))
@@ -122,6 +130,8 @@ class Watch:
         if self.profile and self._kept:
             found = column_changes(self.model, self.profile, [cells for _, cells in self._kept])
             changes += [Change(*each) for each in found]
+        if self._attendance and (absence := self._attendance.absence()):
+            changes += [Change(*each) for each in absent_entities(self.model, absence)]
         outliers = f"{counted(self.n_outliers, 'row')} ({share(self.n_outliers / self.n_rows)})"
         if max_outliers is not None:
             if self.n_outliers > max_outliers * (self.n_rows if max_outliers < 1 else 1):

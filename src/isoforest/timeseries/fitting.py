@@ -14,8 +14,9 @@ from isoforest._native._series import (
     choose_power,
     local_times,
 )
+from isoforest.columns.column import DAY, HOUR, WEEK, YEAR
 from isoforest.timeseries.model import LAST_TIME, NoSeries, Series
-from isoforest.timeseries.shape import CROWDED, DAY, HOUR, WEEK, YEAR, Floats, spacing
+from isoforest.timeseries.shape import CROWDED, Floats, spacing
 
 Ints = NDArray[np.int64]
 

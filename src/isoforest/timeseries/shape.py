@@ -10,9 +10,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from isoforest.columns.column import DAY, HOUR, WEEK, YEAR
+
 Floats = NDArray[np.float64]
 
-HOUR, DAY, WEEK, YEAR = 3600.0, 86400.0, 604800.0, 31556952.0
 # Of the gaps of up to a step, the share that may be under half a step. Random arrivals have 0.4 or
 # more. Higher allows more repeated times, and takes more small logs for series.
 CROWDED = 0.15

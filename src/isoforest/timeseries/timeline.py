@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from isoforest._native._text import Memo, fingerprint
+from isoforest.checks.periods import moments
 from isoforest.checks.rules import NONE, Excuse
 from isoforest.columns.align import Alignment, find_keys
 from isoforest.columns.cells import Cells, Floats, read_column
@@ -34,6 +35,12 @@ class Layout:
     columns: Sequence[int]  # of the readings
     # Readings that the series pass over: stand-ins, and those that another column explains.
     skipped: Sequence[tuple[int, Excuse]] = ()
+    clock: int = NONE  # the time of day or the hour, where `time` holds only the date
+
+    @property
+    def keys(self) -> set[int]:
+        """The columns that say when, and of what, a reading is."""
+        return {self.time, self.clock, self.entity} - {NONE}
 
     def inputs(self, cells: Cells, lines: Mapping[int, int] | None = None) -> Inputs:
         """Return the readings of some rows. `lines` says where each column is, if elsewhere."""
@@ -43,13 +50,14 @@ class Layout:
             values[self.columns.index(column), (cells.values[at(other)] == value) == has_it] = nan
         entity = None if self.entity == NONE else _read(self._entities, cells, at(self.entity))
         if cells.columns[at(self.time)].kind == "time":
-            return entity, cells.values[at(self.time)].copy(), values
+            clock = NONE if self.clock == NONE else at(self.clock)
+            return entity, moments(cells.columns, cells.values, at(self.time), clock), values
         return entity, _read(_WINDOW.reader, cells, at(self.time)), values
 
     def read(self, source: "Source", columns: Sequence[Column]) -> Inputs:
         """Return the readings of a whole table."""
-        used = {self.time, self.entity, *self.columns, *(it.column for _, it in self.skipped)}
-        lines = {column: line for line, column in enumerate(sorted(used - {NONE}))}
+        used = {*self.keys, *self.columns, *(it.column for _, it in self.skipped)}
+        lines = {column: line for line, column in enumerate(sorted(used))}
         ours = [columns[column] for column in lines]
         alignment, keys = Alignment(ours), find_keys(ours, source.columns)
         pieces, n_cells = [], 0
@@ -134,7 +142,7 @@ class Timeline:
     def to_state(self) -> dict[str, Any]:
         it = self.layout
         skipped = [[column, *excuse] for column, excuse in it.skipped]
-        layout = {"time": it.time, "entity": it.entity, "columns": [*it.columns]}
+        layout = {"time": it.time, "clock": it.clock, "entity": it.entity, "columns": [*it.columns]}
         facts = {"level": self.level, "alone": [*self.alone], "skipped": skipped}
         return layout | facts | {"series": self.series.to_state()}
 
@@ -145,7 +153,8 @@ class Timeline:
 
         lines: Iterable[Any] = state["skipped"]
         skipped = [(int(k), Excuse(int(j), float(value), bool(has))) for k, j, value, has in lines]
-        layout = Layout(int(state["time"]), int(state["entity"]), places("columns"), skipped)
+        clock = int(state.get("clock", NONE))
+        layout = Layout(int(state["time"]), int(state["entity"]), places("columns"), skipped, clock)
         series = Series.from_state(state["series"])
         level = float(state["level"])
         if len(layout.columns) != len(series.unexplained) or not isfinite(level):

@@ -7,9 +7,9 @@ value, and an event's after its column.
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
+from isoforest.columns.column import DAY, HOUR, WEEK, YEAR
 from isoforest.columns.wording import as_datetime, duration, span
 from isoforest.timeseries.judging import Kind
-from isoforest.timeseries.shape import DAY, HOUR, WEEK, YEAR
 
 if TYPE_CHECKING:
     from isoforest.timeseries.model import Series

@@ -45,6 +45,19 @@ def ledger(n_rows=600, seed=0):
     return table
 
 
+def meters(n_rows=1440):
+    """A series whose time is in two columns, beside dates in milliseconds from around 1970."""
+    rng, at = np.random.default_rng(0), pd.date_range("2024-03-01", periods=n_rows, freq="h")
+    return pd.DataFrame(
+        {
+            "date": at.strftime("%Y-%m-%d"),
+            "time": at.strftime("%H:%M"),
+            "load": (50 + 9 * np.sin(at.hour / 3.82) + rng.normal(0, 1, n_rows)).round(1),
+            "born": rng.integers(-9000, 9000, n_rows) * 86_400_000,
+        }
+    )
+
+
 def keep(name, model, rows, scores):
     model.save(FOLDER / f"{name}.isf")
     (FOLDER / f"{name}.json").write_text(json.dumps({"rows": rows, "scores": scores.tolist()}))
@@ -67,6 +80,8 @@ def tables():
 
     later = price_list()[:45].assign(placed=lambda it: it["placed"].str.replace("-01-", "-08-"))
     yield "series", fitted("table series"), later.to_dict("records")
+    rows = meters()
+    yield "meters", detect(rows[:1400]).model, rows[1400:].to_dict("records") * 2
     model = detect(orders(2000), entity="product", time="placed", every="1w").model
     yield "windows", model, orders(60, seed=1).to_dict("records")
 
