@@ -83,3 +83,54 @@ def test_a_rare_state_that_grows_is_a_change_until_accepted(rng):
         today = table.assign(status=table["status"].mask(table.index % 9 == 0, value))
         assert value in model.compare(today).changes[0].description
     assert model.learn([], [], {"rare:status": [value]}).compare(today).passed
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        ["06:00-14:00", "14:00-22:00", "22:00-06:00"],
+        ["2009-10", "2010-11", "2011-12", "2012-13", "2013-14"],
+        ["9 AM", "10 AM", "11 AM", "12 PM", "1 PM", "2 PM", "3 PM", "4 PM"],
+        ["500 g", "500 g", "1 kg", "1 kg", "250 g", "750 ml", "1 l"],
+        [*"1234" * 8, "5+"],
+    ],
+)
+def test_labels_that_only_partly_read_as_numbers_or_times(rng, labels):
+    assert not checks(amounts(rng, label=rng.choice(labels, 2000)))
+
+
+@pytest.mark.parametrize("damage", ["#REF!", "12 oz in a can"])
+def test_damage_that_recurs_among_few_values_is_no_label(rng, damage):
+    table = amounts(rng, size=rng.choice(["8 oz", "12 oz", "16 oz"] * 4 + [damage], 2000))
+    found = detect(table).findings().query("check == 'unreadable'")
+    assert found["row"].tolist() == table.index[table["size"] == damage].tolist()
+
+
+def test_a_date_with_last_years_number_is_early_but_last_years_file_is_not(rng):
+    days = pd.Timestamp("2024-01-01") + pd.to_timedelta(rng.integers(60, size=2000), "D")
+    table = amounts(rng, paid=days)
+    model = detect(table).model
+    assert model.compare(table.assign(paid=days - pd.Timedelta(days=365))).passed
+    table.loc[900, "paid"] = pd.Timestamp("2023-01-20")
+    for rows in table, table.sort_values("paid"):
+        (problem,) = detect(rows).problems
+        assert problem.description == "paid 2023-01-20 (the others run from about 2024-01-01)"
+
+
+def test_a_long_tail_of_old_dates_is_not_early(rng):
+    ages = pd.to_timedelta(rng.lognormal(3, 1, 5000).round(), "D")
+    assert "early_date" not in checks(amounts(rng, 5000, opened=pd.Timestamp("2025-01-01") - ages))
+
+
+@pytest.mark.parametrize(
+    "label",
+    ["INV/{day:%b}/{number}", "P{day:%m} FY24", "Takings {shop} {day:%F}", "Rent, {day:%B %Y}"],
+)
+def test_a_label_that_holds_the_date_moves_on(rng, label):
+    def table(day, first):
+        shops, day = rng.choice(["Leeds", "York"], 2000), pd.Timestamp(day)
+        labels = [label.format(day=day, number=k, shop=it) for k, it in enumerate(shops, first)]
+        return amounts(rng, shop=shops, label=labels)
+
+    model = detect(table("2024-01-31", 17_500)).model
+    assert model.compare(table("2024-02-01", 19_500)).passed

@@ -170,3 +170,9 @@ def test_a_count_from_1970_has_one_unit_even_where_it_is_small(unit, name, first
     found = infer_columns(pa.table({name: counts}), N).columns[name]
     read = [*map(found.column.reader.read, counts.tolist())]
     np.testing.assert_allclose(read, times.as_unit("s").asi8, atol=1e-3)
+
+
+def test_midnights_of_any_zone_are_dates_and_round_lengths_of_time_are_not(rng):
+    assert kind_of("x", (rng.integers(-9000, 9000, N) * 86_400 - 3600) * 1000) == "time"
+    days = [1, 3, 7, 14, 30, 60, 90, 180, 365, 730, 1095, 2555, 3650]
+    assert kind_of("ttl", rng.choice(days, N) * 86_400) == "number"

@@ -1,6 +1,7 @@
 """The time and the entity of a series: in how many columns, how often, and who is absent."""
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import pytest
 
@@ -13,6 +14,8 @@ CLOCKS = {
     "am and pm": lambda at: at.dt.strftime("%I:%M:%S %p"),
     "typed": lambda at: at.dt.time,
     "hhmm": lambda at: 100 * at.dt.hour,
+    "on no day": lambda at: at.dt.strftime("1899-12-30 %H:%M:%S"),
+    "length": lambda at: at - at.dt.normalize(),
     "hour": lambda at: at.dt.hour,
 }
 
@@ -44,6 +47,50 @@ def test_orders_with_a_date_and_a_time_of_day_are_no_series(rng, how):
     assert not is_series(isoforest.detect(split(invoices(2000).assign(at=at), how)))
 
 
+def test_a_date_may_be_midnight_in_a_zone():
+    table = sensors(start="2024-03-15")
+    table.loc[rows_of(table, "south", "2024-04-02 00:00"), "heat"] = 40.0
+    dates = table["at"].dt.normalize().dt.tz_localize("Europe/Berlin")
+    result = isoforest.detect(split(table, "text").assign(date=dates))
+    assert result.is_outlier.tolist() == isoforest.detect(table).is_outlier.tolist()
+
+
+def test_a_workbooks_day_may_end_at_24(tmp_path):
+    table = sensors(names=["north"])
+    sheet = (book := openpyxl.Workbook()).active
+    sheet.append(["date", "time", "heat"])
+    for at, _, heat in table.itertuples(index=False):
+        sheet.append([at.date(), (at.hour + 1) / 24, heat])
+        sheet.cell(sheet.max_row, 2).number_format = "h:mm"
+    book.save(tmp_path / "t.xlsx")
+    result = isoforest.detect(tmp_path / "t.xlsx")
+    assert (is_series(result), result.problems) == (True, [])
+
+
+@pytest.mark.parametrize("hour", [25, 99, -1])
+def test_an_hour_that_does_not_exist_is_the_only_fault(hour):
+    table = split(sensors(), "hour")
+    table.loc[300, "hour"] = hour
+    found = isoforest.detect(table).findings()
+    assert {*zip(found["row"], found["column"], strict=True)} <= {(300, "hour")}
+
+
+@pytest.mark.parametrize("how", ["text", "hour"])
+def test_windows_under_a_day_heed_the_time_of_day(rng, how, tmp_path):
+    at = pd.Timestamp("2024-03-01") + pd.to_timedelta(rng.integers(0, 20 * 24, 9000), "h")
+    log = pd.DataFrame({"at": at, "size": rng.normal(50, 5, len(at)).round(1)})
+    joined = isoforest.detect(log, time="at", every="2h")
+    isoforest.detect(split(log, how), time="date", every="2h").model.save(tmp_path / "m.isf")
+    scores = isoforest.load(tmp_path / "m.isf").score(split(log, how))
+    assert (len(scores), scores.tolist()) == (240, joined.scores.tolist())
+
+
+def test_a_day_that_was_loaded_twice_is_one_problem(rng):
+    table = takings(rng, n_days=30)
+    (problem,) = isoforest.detect(pd.concat([table, table[400:440]])).problems
+    assert problem.rows.tolist() == [*range(1200, 1240)]
+
+
 @pytest.mark.parametrize("how", [None, "text"])
 def test_a_second_reading_for_one_time_is_found(how):
     table = sensors()
@@ -55,7 +102,7 @@ def test_a_second_reading_for_one_time_is_found(how):
     assert 'an earlier row of sensor "west" has this time too' in problem.description
 
 
-@pytest.mark.parametrize("hour", ["2024-10-27 02:00", "2024-11-03 01:00"])
+@pytest.mark.parametrize("hour", ["2024-10-27 02:00", "2024-11-03 01:00", "2024-10-26 23:00"])
 def test_the_hour_that_comes_twice_in_autumn_is_no_repeat(hour):
     table = sensors(start="2024-10-15")
     again = table[table["at"] == hour]
@@ -93,13 +140,23 @@ def test_entities_that_were_due_and_have_no_row_fail_the_check(rng, n_days, n_ab
     assert '"shop 0"' in change.description or n_absent > 3
 
 
+@pytest.mark.parametrize("is_mistyped", [False, True])
+def test_absence_shows_among_workdays_and_despite_a_mistyped_date(rng, is_mistyped):
+    table = takings(rng).query("day.dt.day_of_week < 5")
+    model, later = isoforest.detect(table[:-40]).model, table[-20:].copy()
+    if is_mistyped:
+        later.iloc[0, 0] -= pd.Timedelta(days=365)
+    assert "shop has no row for 20 of the 40" in str(model.compare(later).changes)
+
+
 ABSENT_BY_NATURE = {
+    "on Sundays only": lambda it, rng: (number(it) < 10) & (it["day"].dt.day_of_week != 6),
     "lost": lambda it, rng: rng.random(len(it)) < 0.03,
     "often lost": lambda it, rng: rng.random(len(it)) < 0.2,
-    "closed on Sundays": lambda it, rng: (number(it) < 20) & (it["day"].dt.weekday == 6),
+    "closed on Sundays": lambda it, rng: (number(it) < 20) & (it["day"].dt.day_of_week == 6),
     "closed long ago": lambda it, rng: (number(it) < 20) & (it["day"] > "2024-05-01"),
-    "one closing each week": lambda it, rng: it["day"].dt.dayofyear > 7 * number(it) + 20,
-    "weekly": lambda it, rng: (number(it) < 20) & (it["day"].dt.weekday != number(it) % 7),
+    "one closing each week": lambda it, rng: it["day"].dt.day_of_year > 7 * number(it) + 20,
+    "weekly": lambda it, rng: (number(it) < 20) & (it["day"].dt.day_of_week != number(it) % 7),
 }
 
 

@@ -19,6 +19,7 @@ CHECKS = {
     "repeated_time": "RepeatedTime",
     "date": "Date",
     "late_date": "LateDate",
+    "early_date": "EarlyDate",
     "range": "Range",
     "group_range": "GroupRange",
     "arithmetic": "Arithmetic",

@@ -8,6 +8,7 @@ import numpy as np
 
 from isoforest._native._rules import tags
 from isoforest.checks.check import Fault, Ints
+from isoforest.checks.periods import is_period
 from isoforest.checks.rules import NONE, Rule
 from isoforest.columns import wording
 from isoforest.columns.cells import Cells, Floats
@@ -50,6 +51,8 @@ class Dependency(Fault):
             if sample.columns[k].kind == "time" and np.median(np.nan_to_num(filled[k])) > DAY:
                 n_times = len(np.unique(filled[k]))  # A few days that many keys share will move on.
                 keys = [it for it in keys if 2 * n_times > sample.codes[it[0]][1]]
+            if k in sample.texts and is_period(sample, k):  # and so will "Rent, May 2024"
+                keys = [it for it in keys if is_period(sample, it[0])]
             for place, (key, strength) in enumerate(keys[:MOST_KEYS]):
                 values, most, rival = _commonest(*sample.codes[key], filled[key], filled[k])
                 about: Any = {"column": k, "key": key, "values": values.copy()}

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Self
 from isoforest._native._cells import Reader
 from isoforest._native._text import Memo, ShapeReader, shape_of
 from isoforest.checks.check import Fault
+from isoforest.checks.periods import MONTHS
 from isoforest.columns.cells import Cells
 from isoforest.columns.column import Column
 
@@ -23,6 +24,7 @@ GAP = {WORDS: 12, DIGITS: 25, LENGTHS: 25, MARKS: 12, EMAIL: 5}
 FEWEST_VALUES = 10  # that must differ within the usual shapes, for them to be a format
 MEANT = 20  # rows, in which one value or one wording is no slip
 NEAR_A_POWER = re.compile(r"(?<!\d)(?:1[0-2]\d*|([89])\d*)")  # just over one, or just under
+A_MONTH = re.compile(rf"(?<![a-z])({'|'.join(MONTHS)})(?![a-z])")
 COUNTER = re.compile(r"(?<!\d)([1-9]\d{0,17})$")
 
 
@@ -122,7 +124,11 @@ def _usual_shapes(counts: Counter[str], level: int) -> list[str]:
 
 
 def _grown(usual: list[str], counts: Counter[str], level: int, n_rows: int) -> list[str]:
-    """Add the shapes that a number takes by passing a power of ten, as from 99 to 103."""
+    """Add the shapes that time will bring: other months' names, and numbers with another digit."""
+    if level == WORDS:
+        return [
+            *dict.fromkeys(A_MONTH.sub(month, it) for it in usual for month in (r"\g<0>", *MONTHS))
+        ]
     if not usual or level not in (DIGITS, LENGTHS):
         return usual
     votes: dict[str, list[bool]] = {}

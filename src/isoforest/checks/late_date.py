@@ -1,7 +1,7 @@
 """A date far after the others of its own table."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, ClassVar, Self
 
 import numpy as np
 
@@ -23,6 +23,8 @@ class LateDate(Fault):
     """The present moves on with each date that is not late, so next year's file is not."""
 
     name, fault = "late_date", "{column} is far too {cause} in {rows}"
+    sign: ClassVar[int] = 1  # by which times are multiplied
+    decades: ClassVar[int] = 2  # of their tail, that a date may be past the present
 
     last: float  # about the end of the fitted dates
     reach: float  # how far past the present a date may be
@@ -30,16 +32,16 @@ class LateDate(Fault):
     @classmethod
     def fit(cls, sample: "Sample") -> Iterator[Self]:
         for k in sample.of("time"):
-            times = plausible(sample.sound[k])
+            times = plausible(cls.sign * sample.sound[k])
             high, middle = tails(times, 0)["high"], at(times, 0.5)
             # Many stray dates would stretch the tail, but not the middle half.
             last = min(high.edge, middle + 10 * (at(times, 0.75) - middle) + YEAR / 4)
             step = np.diff(times[(middle <= times) & (times <= last)], prepend=middle).max(
                 initial=0
             )
-            reach = max(YEAR / 2, 2 * min(high.decade, last - middle), 3 * step)
-            is_late = sample.values[k] > last + reach
-            if times[-1] > DAY and len(times) >= 20 and is_late.mean() < MOST_LATE:
+            reach = max(YEAR / 2, cls.decades * min(high.decade, last - middle), 3 * step)
+            is_late = cls.sign * sample.values[k] > last + reach
+            if (cls.sign * times).max() > DAY and len(times) >= 20 and is_late.mean() < MOST_LATE:
                 yield cls(column=k, last=last, reach=float(reach))
 
     def start(self) -> Run:
@@ -47,9 +49,8 @@ class LateDate(Fault):
 
         def run(cells: Cells) -> Floats:
             nonlocal present
-            times = np.where(
-                np.isfinite(cells.values[self.column]), cells.values[self.column], -np.inf
-            )
+            values = cells.values[self.column]
+            times = np.where(np.isfinite(values), self.sign * values, -np.inf)
             if present == -np.inf and len(times):
                 present = max(self.last, at(np.sort(times[:FIRST_ROWS]), 1 - MOST_LATE))
             is_timely, n_timely = times <= present + self.reach, -1

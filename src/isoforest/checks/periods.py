@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 RUN = "(run|batch|job|load|import) (id|no|num|number)"
 HOURS = 0, 24
+NO_DAYS = -25569 * DAY, -25567 * DAY  # 1899-12-30 and 1900-01-01, on which programs put bare times
 # What each unit's numbers lie between.
 UNITS = {
     "year|yr|fy": (1900, 2100),
@@ -29,20 +30,31 @@ UNITS = {
     "(year ?)?month|period|week": (190000, 210053),
     RUN: (0, 10**15),
 }
-LABEL = re.compile(
-    r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?([-/ ]?\d{2,4})?"
-    r"|(mon|tues?|wed(nes)?|thu(rs)?|fri|sat(ur)?|sun)(day)?"
-    r"|(\d{4}[-/ ]?)?(q[1-4]|h[12]|w\d\d?)([-/ ]?\d{4})?|fy ?\d{2,4}|\d{4}[-/]\d\d",
-    re.IGNORECASE,
+MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split()  # noqa: SIM905
+MONTH = rf"({'|'.join(MONTHS)})[a-z]*\.?"
+LABEL = (
+    rf"{MONTH}([-/ ]?\d{{2,4}})?|(mon|tues?|wed(nes)?|thu(rs)?|fri|sat(ur)?|sun)(day)?"
+    r"|(\d{4}[-/ ]?)?(q[1-4]|h[12]|w\d\d?)([-/ ]?\d{4})?|\d{4}[-/]\d\d"
+)
+FISCAL = r"fy ?\d{2,4}([-/]\d\d)?"
+LABELS = re.compile(
+    rf"{LABEL}|{FISCAL}|({LABEL}|p\d\d?)[-/ ]{FISCAL}|{FISCAL}[-/ ]({LABEL}|p\d\d?)", re.IGNORECASE
+)
+# A date within a text, as in "Takings 2024-01-31" or "Rent, January 2024".
+STAMP = re.compile(
+    rf"20\d\d-[01]\d-[0-3]\d|\b\d\d?[/.]\d\d?[/.]20\d\d\b|\b{MONTH}[- ]20\d\d\b", re.IGNORECASE
 )
 
 
 def period_span(sample: "Sample", column: int) -> tuple[int, int] | None:
     """Return the numbers that a column may hold, if its name and values are those of a period."""
-    words = words_of(sample.columns[column].name)
+    return _span(sample.columns[column].name, sample.sound[column, sample.search])
+
+
+def _span(name: str, values: Floats) -> tuple[int, int] | None:
+    words = words_of(name)
     for unit, (low, high) in UNITS.items():
         if re.search(rf"(^| )({unit})( (no|num|number|id))?$", words):
-            values = sample.sound[column, sample.search]
             values = values[~np.isnan(values)]
             if (
                 len(values)
@@ -57,27 +69,43 @@ def is_period(sample: "Sample", column: int) -> bool:
         texts, name = sample.texts[column], sample.columns[column].name
         if len(texts) == 1 and (re.search(r"\d{4}", texts[0]) or re.search(RUN, words_of(name))):
             return True  # a file's own stamp
-        return all(LABEL.fullmatch(text) for text in texts if text)
+        return all(LABELS.fullmatch(text) or STAMP.search(text) for text in texts if text)
     return period_span(sample, column) is not None
 
 
 def clocks_of(sample: "Sample", column: int) -> list[int]:
     """Return the columns that may give the time of day to one that holds only dates."""
-
-    def times(k: int) -> Floats:
-        values = sample.values[k, sample.search]
-        return values[np.isfinite(values)]
-
-    if np.any(times(column) % DAY):
+    times = sample.values[column, sample.search]
+    times = times[np.isfinite(times)]
+    # Midnight in a zone is one of two times in UTC.
+    if not len(times) or np.ptp((times + DAY / 2) % DAY) > HOUR:
         return []
-    clocks = [k for k in sample.of("time") if np.all((times(k) >= 0) & (times(k) <= DAY))]
-    hours = [k for k in sample.of("number") if period_span(sample, k) == HOURS]
-    return [k for k in clocks + hours if k != column]
+    others = (k for k in sample.of("time", "number") if k != column)
+    return [k for k in others if is_clock(sample.columns[k], sample.values[k, sample.search])]
+
+
+def is_clock(column: Column, values: Floats) -> bool:
+    """Tell whether a column holds times of day: as such, as lengths of time, or as whole hours."""
+    if not _is_in_seconds(column):
+        return _span(column.name, values) == HOURS
+    values = values[np.isfinite(values)]
+    return len(values) > 0 and np.isfinite(_time_of_day(column, values)).mean() > 0.98
 
 
 def moments(columns: Sequence[Column], values: Floats, time: int, clock: int) -> Floats:
     """Return each row's time, with that of day from the column `clock`, unless it is NONE."""
     if clock == NONE:
         return values[time].copy()
-    with np.errstate(over="ignore", invalid="ignore"):
-        return values[time] + values[clock] * (1 if columns[clock].kind == "time" else HOUR)
+    return np.rint(values[time] / DAY) * DAY + _time_of_day(columns[clock], values[clock])
+
+
+def _is_in_seconds(column: Column) -> bool:
+    return column.kind == "time" or bool(getattr(column, "lead", 0))
+
+
+def _time_of_day(column: Column, values: Floats) -> Floats:
+    """Return the seconds since midnight, or NaN for a value that is no time of day."""
+    seconds = values if _is_in_seconds(column) else values.clip(-1, 99) * HOUR
+    for start in NO_DAYS:
+        seconds = np.where((start <= seconds) & (seconds < start + DAY), seconds - start, seconds)
+    return np.where((seconds >= 0) & (seconds <= DAY), seconds, np.nan)

@@ -15,7 +15,9 @@ from isoforest.columns.column import DAY, HOUR, WEEK
 if TYPE_CHECKING:
     from isoforest.checks.sample import Sample
 
-MOST_REPEATS = 0.005  # of rows. Higher finds more, but also in sources that repeat by nature.
+# A source repeats times by nature if more than this share do so in most parts of the table. A file
+# that was loaded twice fills only one or two. Higher finds more, and bothers more such sources.
+MOST_REPEATS, N_PARTS = 0.01, 8
 SUNDAY = 3 * DAY  # 1970 began on a Thursday
 
 
@@ -24,16 +26,23 @@ class RepeatedTime(Fault):
 
     clock: int  # the column of the time of day, or NONE
     entity: int  # or NONE
+    step: float  # the usual seconds between two readings
 
     @classmethod
-    def of_series(cls, sample: "Sample", time: int, clock: int, entity: int) -> Iterator[Self]:
-        check = cls(column=time, clock=clock, entity=entity)
-        sampled, first = (
-            max(check.start()(Cells(sample.columns, it, ())).sum() - 2, 0) / it.shape[1]
-            for it in (sample.values, sample.head)
-        )
+    def of_series(
+        cls, sample: "Sample", time: int, clock: int, entity: int, step: float
+    ) -> Iterator[Self]:
+        check = cls(column=time, clock=clock, entity=entity, step=step)
+
+        def usual_share(values: Floats) -> float:
+            marks = check.start()(Cells(sample.columns, values, ()))
+            order = np.argsort(moments(sample.columns, values, time, clock))
+            parts = np.array_split(marks[order], N_PARTS)
+            return sorted(it.sum() / max(len(it), 1) for it in parts)[N_PARTS // 4]
+
         # A pair of rows is in a sample far less often than one row is.
-        if max(sampled * sample.total_rows / len(sample), first) <= MOST_REPEATS:
+        thinning = sample.total_rows / len(sample)
+        if max(usual_share(sample.values) * thinning, usual_share(sample.head)) <= MOST_REPEATS:
             yield check
 
     def start(self) -> Run:
@@ -47,9 +56,8 @@ class RepeatedTime(Fault):
             marks = seen.add(hash_rows(keys, [0, 1])) & np.isfinite(keys[0])
             if self.entity != NONE:
                 marks &= ~cells.columns[self.entity].is_blank(keys[1])
-            # Summer time ends early on a Sunday, and a local hour then comes twice.
-            hours = (keys[0, marks] - SUNDAY) % WEEK / HOUR
-            marks[marks] = (hours < 1) | (hours >= 4)
+            if self.step < DAY:  # Summer time ends on a Saturday night, and an hour comes twice.
+                marks[marks] = (keys[0, marks] - SUNDAY + HOUR) % WEEK >= 6 * HOUR
             return 1.0 * marks
 
         return run

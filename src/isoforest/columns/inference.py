@@ -26,10 +26,11 @@ from isoforest.columns.names import words_of
 from isoforest.columns.notation import Reading, find_readings, glance, settle_words
 from isoforest.columns.numbering import as_times, why_code, why_counter
 from isoforest.columns.remarks import Remarks, remarks_of
-from isoforest.columns.units import CURRENCY
+from isoforest.columns.units import CURRENCY, MEANT
 from isoforest.columns.wording import counted, listed, plain, quote
 
 MOST_CATEGORIES = 10_000
+MOST_LABELS, LABEL_ROWS = 50, 5  # in a column of shifts, seasons or packs, and the rows of each
 
 
 class Inferred(NamedTuple):
@@ -85,6 +86,8 @@ def infer_columns(
             reading = settle_words(notation.choose(found, array), array)
             if name in kinds:
                 inferred = _as_told_to_read(reading, array)
+            elif _are_labels(reading, array):
+                inferred = _as_text(name, array)
             else:
                 inferred = _as_read(
                     reading, array, total_rows, remarks[name].hint or words_of(name)
@@ -143,6 +146,22 @@ def _as_text(name: str, array: Array, why: str = "") -> Inferred:
     if sum(" " in str(cell).strip() for cell in cells) > len(cells) / 2:
         return Inferred(TextColumn(name), "its values seldom repeat, as in free text")
     return Inferred(IdColumn(name), "its values seldom repeat, as in an id")
+
+
+def _are_labels(reading: Reading, array: Array) -> bool:
+    """Tell a few labels, of which only some pass for numbers or times, from a damaged column."""
+    is_unread = np.isinf(reading.values)
+    if is_unread.mean() < MEANT:
+        return False
+    distinct, places = distinct_cells(array, MOST_LABELS)
+    if not distinct:
+        return False
+    # A slip is rare, an error such as #REF! has no figure, and a remark follows a sound value.
+    counts = np.bincount(places[is_unread], minlength=len(distinct))
+    sound = tuple(f"{cell} " for cell, n in zip(distinct, counts, strict=True) if not n)
+    is_label = [any(map(str.isdigit, it)) and not it.startswith(sound) for it in map(str, distinct)]
+    is_meant = is_label & (counts >= LABEL_ROWS)
+    return bool(counts[is_meant].sum() >= max(MEANT * len(array), 0.8 * counts.sum()))
 
 
 def _as_told_to_read(reading: Reading, array: Array) -> Inferred:

@@ -38,6 +38,7 @@ OTHER_BLANKS = re.compile(
 )
 # "not known", "<18", "65+" or "18-21", but not a misspelt number, nor an error such as #REF!.
 WORD_FOR_NO_VALUE = re.compile(r"[^\d#@]{1,30}|[<>≤≥]=?\s*[\d.,]+|\d+\+|\d{1,3} ?- ?\d{1,3}")
+BOUND = re.compile(r"^[<>≤≥]|\d\+$")
 _TYPED = NumberColumn("")
 
 
@@ -106,7 +107,7 @@ def settle_words(reading: Reading, array: Array) -> Reading:
         cell
         for cell, n in unread.most_common(100)
         if OTHER_BLANKS.fullmatch(cell)
-        or (WORD_FOR_NO_VALUE.fullmatch(cell) and (n >= least or (n >= 10 and cell[0] in "<>≤≥")))
+        or (WORD_FOR_NO_VALUE.fullmatch(cell) and (n >= least or (n >= 10 and BOUND.search(cell))))
     ]
     if words:
         column = replace(column, blank_words=tuple(words[:8]))

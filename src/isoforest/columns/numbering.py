@@ -8,7 +8,7 @@ import re
 import numpy as np
 from numpy.typing import NDArray
 
-from isoforest.columns.column import DAY, TimeColumn
+from isoforest.columns.column import DAY, HOUR, TimeColumn
 
 Floats = NDArray[np.float64]
 
@@ -63,7 +63,7 @@ def as_times(name: str, numbers: Floats, words: str) -> TimeColumn | None:
         is_recent = _is_within(middle / unit, [UNIX_TIMES]) and (
             is_dated or (high < 1.25 * low and (is_timed or _is_steady(numbers)))
         )
-        if is_recent or _are_unix_days(numbers / unit, max(-low, high) / unit):
+        if is_recent or _are_unix_days(numbers, unit, max(-low, high), is_dated):
             # Around 1970, milliseconds are as small as today's seconds. Elsewhere units may mix.
             sizes = np.abs(numbers) / unit
             is_early = np.any((UNIX_TIMES[1] / 1e3 < sizes) & (sizes < UNIX_TIMES[0]))
@@ -162,12 +162,14 @@ def _are_packed_dates(numbers: Floats, is_named: bool) -> bool:
     return bool(share > 0.5 if is_named else share > 0.6 and len(distinct) >= 40 * (1.7 - share))
 
 
-def _are_unix_days(seconds: Floats, reach: float) -> bool:
-    """Tell whether numbers are midnights, years from 1970 either way, as dates of birth are."""
-    if not UNIX_TIMES[0] / 5 < reach < UNIX_TIMES[1]:
+def _are_unix_days(numbers: Floats, unit: float, reach: float, is_named: bool) -> bool:
+    """Tell whether numbers are some zone's midnights, years from 1970 either way, as births are."""
+    if not UNIX_TIMES[0] / 5 < reach / unit < UNIX_TIMES[1]:
         return False
-    days = np.unique(seconds) / DAY
-    return bool(len(days) >= FEWEST_TO_TELL and np.mean(np.abs(days - days.round()) < 1e-6) > MOST)
+    hours = np.unique(numbers) / unit / HOUR
+    is_whole = np.abs(2 * hours - np.rint(2 * hours)) < 1e-6
+    # Lengths of time are whole days too, but people choose them from a few round ones.
+    return bool(len(hours) >= FEWEST_TO_TELL * (1 if is_named else 5) and is_whole.mean() > MOST)
 
 
 def _has_clock_fractions(days: Floats) -> bool:

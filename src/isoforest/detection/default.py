@@ -53,8 +53,8 @@ def fit_default(
     if timeline:
         checks = [check for check in checks if not _is_replaced(check, timeline)]
     if timeline and not plan:
-        keys = timeline.layout
-        checks += RepeatedTime.of_series(sample, keys.time, keys.clock, keys.entity)
+        keys, step = timeline.layout, timeline.series.step
+        checks += RepeatedTime.of_series(sample, keys.time, keys.clock, keys.entity, step)
     checks, n_features = features_first(checks, learned, timeline.alone if timeline else ())
     encoding = Encoding(sample.columns, checks, n_features)
 

@@ -151,6 +151,8 @@ def _read(
             return understood, sample, None
         if any(it.name == keys.entity and it.kind != "category" for it in sample.columns):
             understood, sample = read(replace(options, entity=keys.entity))
+            place = [it.column for it in understood.readings].index(str(keys.entity))
+            understood.readings[place] = understood.readings[place]._replace(why="it names series")
         found = fit_series(sample, source, drawn, keys, bool(options.time or options.entity))
         return (understood, sample, found) if found else (*plain, None)
     except NoSeries as why:

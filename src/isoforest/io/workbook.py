@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from datetime import date, datetime, time
+from datetime import date, datetime, time, timedelta
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
@@ -128,7 +128,8 @@ def _value(cell: Any) -> Any:
 def _hours(cell: Any) -> Any:
     """Return a length of time that a format for times of day has made a day in January 1900."""
     if isinstance(cell, date) and (cell.year, cell.month) == (1900, 1):
-        return datetime.fromisoformat(cell.isoformat()) - _DAY_0
+        length = datetime.fromisoformat(cell.isoformat()) - _DAY_0
+        return "24:00:00" if length == timedelta(1) else length  # which also ends a day
     return cell
 
 

@@ -16,7 +16,7 @@ from isoforest.columns.wording import counted, share
 from isoforest.model.calibration import Calibration
 from isoforest.model.changes import Bar, absent_entities, column_changes, is_sure
 from isoforest.model.findings import Scored
-from isoforest.timeseries.attendance import Attendance
+from isoforest.timeseries.attendance import find_absence
 
 if TYPE_CHECKING:
     from isoforest.model.table import TableModel
@@ -82,10 +82,9 @@ class Watch:
         self._found: dict[str, _Found] = {}
         self._sizes: Counter[str] = Counter()
         self._strangest = -np.inf, 0, "", ""  # its score, position, column and reason
-        self._attendance = None
-        has_entities = model.series and model.series.layout.entity != NONE and not model.windows
-        if model.series and has_entities and self.profile:
-            self._attendance = Attendance(model.series.series)
+        timeline = model.series if self.profile and not model.windows else None
+        self._series = timeline.series if timeline and timeline.layout.entity != NONE else None
+        self._is_present = np.zeros(len(self._series.keys) if self._series else 0, bool)
 
     def add(self, scored: Scored) -> None:
         """Take in the next batch, in which every outlier has a finding."""
@@ -110,8 +109,8 @@ class Watch:
         self.n_outliers += int(scored.is_outlier.sum())
         if self.profile:
             self._sample(scored.cells)
-        if self._attendance:
-            self._attendance.add(scored.cells.details["series"])
+        if self._series:
+            self._is_present |= np.isin(self._series.keys, scored.cells.details["series"].entity)
 
     def _sample(self, cells: Cells) -> None:
         keys = self._rng.random(len(cells))
@@ -130,8 +129,10 @@ class Watch:
         if self.profile and self._kept:
             found = column_changes(self.model, self.profile, [cells for _, cells in self._kept])
             changes += [Change(*each) for each in found]
-        if self._attendance and (absence := self._attendance.absence()):
-            changes += [Change(*each) for each in absent_entities(self.model, absence)]
+        if self._series:
+            time = np.concatenate([cells.details["series"].time for _, cells in self._kept])
+            if absence := find_absence(self._series, self._is_present, time):
+                changes += [Change(*each) for each in absent_entities(self.model, absence)]
         outliers = f"{counted(self.n_outliers, 'row')} ({share(self.n_outliers / self.n_rows)})"
         if max_outliers is not None:
             if self.n_outliers > max_outliers * (self.n_rows if max_outliers < 1 else 1):

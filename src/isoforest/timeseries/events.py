@@ -1,6 +1,6 @@
 """Learns how to read a log's events, and takes them in batch by batch."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
@@ -9,9 +9,11 @@ from numpy.typing import NDArray
 
 from isoforest._native._codes import Codes
 from isoforest._native._windows import NO_TIME, summarise
+from isoforest.checks.periods import is_clock, moments
+from isoforest.checks.rules import NONE
 from isoforest.columns.align import Alignment
 from isoforest.columns.arrays import Array, values_of
-from isoforest.columns.column import Column, NumberColumn, TimeColumn
+from isoforest.columns.column import DAY, Column, NumberColumn, TimeColumn
 from isoforest.columns.inference import infer_columns
 from isoforest.columns.names import find_column
 from isoforest.columns.wording import LATEST
@@ -41,9 +43,13 @@ def learn_plan(
     inference = infer_columns(sample.select(names), total_rows, **spelling)
     learned = {name: column for name, (column, _) in inference.columns.items()}
     clock = _choose_clock(time, sample[time], learned.pop(time, None))
+    hours = _choose_hours(clock, learned, sample) if length < DAY * 10**6 else None
+    learned = {name: column for name, column in learned.items() if not hours or name != hours.name}
     numbers = [column for column in learned.values() if isinstance(column, NumberColumn)]
     others = [name for name, column in learned.items() if not isinstance(column, NumberColumn)]
-    plan = Plan(length, entity, clock, numbers, others, counts_empty=True, ties_by_value=True)
+    plan = Plan(
+        length, entity, clock, numbers, others, counts_empty=True, ties_by_value=True, hours=hours
+    )
     for name in plan.keys[0], "gap_mean":
         if (plan.keys + plan.measures).count(name) > 1:
             raise ValueError(f"two columns of the result would be named {name!r}: rename the log's")
@@ -58,7 +64,7 @@ class Events:
         self.entities = None if plan.entity is None else Entities(plan.entity)
         self.zone: str | None = None
         self._names = {name: find_column(name, columns) for name in plan.columns}
-        self._alignment = Alignment([plan.clock, *plan.numbers])
+        self._alignment = Alignment([*plan.times, *plan.numbers])
         self._windows = Codes()  # of the bytes of an entity's number and a start
         self._grouping = Grouping(1 + len(plan.numbers) + len(plan.others))
 
@@ -74,8 +80,10 @@ class Events:
         """Take in the next batch of the log."""
         plan, cells = self.plan, {ours: batch.table[its] for ours, its in self._names.items()}
         self.zone = getattr(cells[plan.clock.name].type, "tz", None)
-        raw = [cells[column.name] for column in (plan.clock, *plan.numbers)]
-        seconds, *numbers = self._alignment.read(raw, batch.part).values
+        raw = [cells[column.name] for column in (*plan.times, *plan.numbers)]
+        values = self._alignment.read(raw, batch.part).values
+        seconds = moments(plan.times, values, 0, 1 if plan.hours else NONE)
+        numbers = values[len(plan.times) :]
         is_timeless = ~(np.abs(seconds) < LATEST)
         seconds[is_timeless] = 0
         times = np.rint(seconds * 1e6).astype(np.int64)
@@ -103,6 +111,18 @@ class Events:
 
     def close(self) -> None:
         self._grouping.close()
+
+
+def _choose_hours(
+    clock: Column, learned: Mapping[str, Column | None], sample: pa.Table
+) -> Column | None:
+    """Return the first column of times of day, if `clock` reads nothing but midnights."""
+    times = values_of(clock.reader, sample[clock.name])
+    if np.any(times[np.isfinite(times)] % DAY):
+        return None
+    columns = [it for it in learned.values() if isinstance(it, TimeColumn | NumberColumn)]
+    found = (it for it in columns if is_clock(it, values_of(it.reader, sample[it.name])))
+    return next((it for it in found if not getattr(it, "lead", 0)), None)  # no event's duration
 
 
 def _choose_clock(name: str, series: Array, learned: Column | None) -> Column:

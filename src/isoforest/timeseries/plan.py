@@ -20,11 +20,17 @@ class Plan(NamedTuple):
     # Both are off in a file of format version 1.
     counts_empty: bool = False  # whether a usually active entity's empty windows have rows
     ties_by_value: bool = False  # whether events at one time are summed in the order of values
+    hours: Column | None = None  # the time of day, where `clock` holds only the date
 
     @property
     def columns(self) -> list[str]:
         """The names of the columns that the log needs."""
-        return [*self.keys[:-1], self.clock.name, *(it.name for it in self.numbers), *self.others]
+        return [*self.keys[:-1], *(it.name for it in (*self.times, *self.numbers)), *self.others]
+
+    @property
+    def times(self) -> list[Column]:
+        """The columns that say when an event was."""
+        return [self.clock, self.hours] if self.hours else [self.clock]
 
     @property
     def keys(self) -> list[str]:
@@ -64,12 +70,14 @@ class Plan(NamedTuple):
 
     def to_state(self) -> dict[str, Any]:
         clock, *numbers = (column.to_state() for column in (self.clock, *self.numbers))
-        return self._asdict() | {"clock": clock, "numbers": numbers, "others": [*self.others]}
+        read = {"clock": clock, "numbers": numbers, "hours": self.hours and self.hours.to_state()}
+        return self._asdict() | read | {"others": [*self.others]}
 
     @classmethod
     def from_state(cls, state: Mapping[str, Any]) -> "Plan":
         clock, *numbers = map(column_from_state, [state["clock"], *state["numbers"]])
-        plan = cls(**{**state, "clock": clock, "numbers": numbers})
+        hours = column_from_state(state["hours"]) if state.get("hours") else None
+        plan = cls(**{**state, "clock": clock, "numbers": numbers, "hours": hours})
         if {*map(type, plan.columns)} != {str} or type(plan.length) is not int or plan.length < 1:
             raise ValueError("its windows are not valid")
         return plan
