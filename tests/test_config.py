@@ -40,7 +40,7 @@ def test_the_available_kernels_are_those_that_linux_reports():
     needs = {
         "portable": set(),
         "avx2": {"avx2"},
-        "avx512": {"avx512f", "avx512dq", "avx512bw", "avx512vl", "avx512vbmi"},
+        "avx512": {"avx512f", "avx512dq", "avx512bw", "avx512vl", "avx512vbmi", "avx512_vbmi2"},
     }
     assert list(AVAILABLE) == [name for name in needs if needs[name] <= flags]
 

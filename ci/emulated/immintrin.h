@@ -8,7 +8,7 @@ typedef simde__mmask16 __mmask16;
 typedef simde__mmask32 __mmask32;
 typedef simde__mmask64 __mmask64;
 
-/* SIMDe 0.7 misspells this one, and lacks the four below. */
+/* SIMDe 0.7 misspells this one, and lacks those below. */
 #undef _mm512_madd_epi16
 #define _mm512_madd_epi16 simde_mm512_madd_epi16
 
@@ -19,10 +19,30 @@ static inline __mmask32 _mm512_cmpeq_epi16_mask(__m512i a, __m512i b) {
     return equal;
 }
 
-static inline __m128i _mm512_cvtepi32_epi8(__m512i a) {
-    simde__m128i_private out;
-    for (int i = 0; i < 16; i++) out.u8[i] = (uint8_t)simde__m512i_to_private(a).u32[i];
-    return simde__m128i_from_private(out);
+static inline __mmask16 _mm512_testn_epi32_mask(__m512i a, __m512i b) {
+    return (__mmask16)~_mm512_test_epi32_mask(a, b);
+}
+
+static inline __mmask16 _mm512_fpclass_ps_mask(__m512 a, int classes) {
+    __mmask16 found = 0;
+    for (int i = 0; i < 16; i++) {
+        const float x = simde__m512_to_private(a).f32[i];
+        const int its = isnan(x) ? 0x01 : x == INFINITY ? 0x08 : x == -INFINITY ? 0x10 : 0;
+        found |= (__mmask16)(!!(its & classes) << i);
+    }
+    return found;
+}
+
+#undef _mm512_shuffle_i64x2
+static inline __m512i _mm512_shuffle_i64x2(__m512i a, __m512i b, int picks) {
+    simde__m512i_private out;
+    for (int i = 0; i < 4; i++)
+        out.m128i[i] = simde__m512i_to_private(i < 2 ? a : b).m128i[picks >> 2 * i & 3];
+    return simde__m512i_from_private(out);
+}
+
+static inline __m512i _mm512_shldi_epi32(__m512i a, __m512i b, unsigned n) {
+    return _mm512_or_si512(_mm512_slli_epi32(a, n), _mm512_srli_epi32(b, 32 - n));
 }
 
 static inline __m512i _mm512_cvtepu32_epi64(__m256i a) {

@@ -3,6 +3,7 @@
 import os
 import time
 import tracemalloc
+from dataclasses import replace
 from unittest.mock import patch
 
 import numpy as np
@@ -101,6 +102,18 @@ def test_searches_of_every_length_agree(rng, n_bits):
     forest = model.fit(X).model_
     extremes = np.array([np.nan, -np.nan, -3e38, 3e38, -1e39, *reference.AWKWARD])[:, None]
     assert_kernels_agree(forest, np.r_[extremes, X, rows_on_the_cuts(forest, X, rng)])
+
+
+@pytest.mark.parametrize("far", [1e60, 1e-60])
+def test_cuts_whose_keys_overflow_or_vanish(rng, far):
+    X = rng.normal(size=(3000, 1))
+    forest = IsolationForest(max_samples=8, max_depth=1, random_state=0).fit(X).model_
+    cut, splits = forest.cut.copy(), np.flatnonzero(forest.feature == 0)
+    cut[splits] = np.linspace(-1, 1, len(splits))
+    cut[splits[::5]] *= far
+    forest = replace(forest, cut=cut)
+    rows = np.r_[X * far, np.zeros((128, 1)), X[:128]]
+    assert_kernels_agree(forest, np.r_[rows, abs(rows), -abs(rows)])
 
 
 @pytest.mark.parametrize("split", ["random", "oblique"])

@@ -35,7 +35,6 @@ cdef extern from "isoforest/walk.h" nogil:
 cdef extern from "isoforest/sliced.h" nogil:
     enum:
         ISF_BLOCK
-        ISF_SET_BYTES
         ISF_MAX_CUTS
         ISF_MAX_LEAVES
         ISF_TREE_GROUP
@@ -54,9 +53,7 @@ cdef extern from "isoforest/sliced.h" nogil:
         const float* pivots
         const void* pivot_digits
 
-    ctypedef struct isf_split:
-        uint32_t[2] high
-        uint32_t low, slot
+    ctypedef uint64_t isf_split
 
     ctypedef struct isf_palette:
         uint8_t* entry
@@ -69,7 +66,7 @@ cdef extern from "isoforest/sliced.h" nogil:
         int64_t n_axes, n_planes, n_sets, n_trees, most_leaves
         const isf_axis* axes
         const int32_t* axis_of_column
-        const isf_split* splits
+        const isf_split* splits[2]
         const int64_t* first_split
         const int64_t* value
         const uint32_t* rest
@@ -81,6 +78,7 @@ cdef extern from "isoforest/sliced.h" nogil:
         double typical, double* out,
     ) noexcept
 
+    isf_split isf_split_of(uint64_t high, uint64_t low, uint64_t slot)
     float isf_key(double value, double centre, double scale)
     void isf_key_digits(float key, int8_t* digit)
     isf_sliced_kernel* isf_sliced_for(int level)

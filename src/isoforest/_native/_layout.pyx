@@ -1,6 +1,6 @@
 """Lays a checked forest out as the tables of walk.h and sliced.h, which explain them."""
 
-from libc.math cimport NAN, isfinite
+from libc.math cimport NAN, fabs, isfinite
 from libc.stdint cimport UINT32_MAX
 from libc.string cimport memset
 
@@ -13,7 +13,7 @@ STEP = np.dtype([(name, np.uint32) for name in ("bar_low", "bar_high", "slot", "
 ctypedef int8_t[3][16] Run  # an isf_pivot_digits
 
 cdef enum:
-    MAX_SETS = 1 << 18  # 32 MB for each thread
+    MAX_SETS = 1 << 18  # 32 MB for each thread. Twice so many fit an isf_split.
     LEAST_SAVED = 300  # splits in a tree: slicing so many costs as much as looking for rows to walk
 
 # A split that a smaller share of the rows reach is walked in less time than it is sliced.
@@ -193,11 +193,12 @@ cdef class SlicedTables:
         cdef int64_t n_trees = nodes.n_trees + ISF_TREE_GROUP - 1
         n_trees -= n_trees % ISF_TREE_GROUP
         cdef int64_t n_leaves = self.n_splits + n_trees
-        cdef isf_split* splits = <isf_split*>self.allocate(self.n_splits * sizeof(isf_split))
+        cdef isf_split* splits = <isf_split*>self.allocate(2 * self.n_splits * sizeof(isf_split))
         cdef int64_t* first_split = <int64_t*>self.allocate((n_trees + 1) * sizeof(int64_t))
         cdef int64_t* value = <int64_t*>self.allocate(n_leaves * sizeof(int64_t))
         cdef uint32_t* rest = <uint32_t*>self.allocate(n_leaves * sizeof(uint32_t))
-        self.view.n_trees, self.view.splits = n_trees, splits
+        self.view.n_trees = n_trees
+        self.view.splits[0], self.view.splits[1] = splits, splits + self.n_splits
         self.view.first_split, self.view.value = first_split, value
         self.view.rest = rest if self.n_splits < nodes.n_splits else NULL
 
@@ -205,7 +206,7 @@ cdef class SlicedTables:
         waiting = np.empty((min(self.n_splits, <int64_t>ISF_MAX_LEAVES) + 3, 2), np.uint32)
         cdef uint32_t* queue = <uint32_t*>address(waiting)
         cdef int64_t tree, head, tail, side
-        cdef uint32_t node, child, slot, high
+        cdef uint32_t node, child, slot, high, low
         cdef const isf_axis* a
         first_split[0] = 0
         for tree in range(n_trees):
@@ -218,10 +219,10 @@ cdef class SlicedTables:
                 node, slot = queue[2 * head], queue[2 * head + 1]
                 a = &self.view.axes[self.view.axis_of_column[nodes.feature[node]] - 1]
                 high = a.first_set + (1 << a.n_low_bits) + (rank[node] >> a.n_low_bits)
-                splits.high[0] = high * ISF_SET_BYTES
-                splits.high[1] = (high + steps[node].slot % 2 * self.view.n_sets) * ISF_SET_BYTES
-                splits.low = (a.first_set + (rank[node] & (1 << a.n_low_bits) - 1)) * ISF_SET_BYTES
-                splits.slot = slot * ISF_SET_BYTES
+                low = a.first_set + (rank[node] & (1 << a.n_low_bits) - 1)
+                splits[0] = isf_split_of(high, low, slot)
+                high += steps[node].slot % 2 * self.view.n_sets
+                splits[self.n_splits] = isf_split_of(high, low, slot)
                 splits += 1
                 head += 1
                 for side in range(2):
@@ -264,7 +265,7 @@ cdef void plant_pivots(isf_axis* a, float* pivots) noexcept:
     cdef int32_t rank, level, i, size = 1 << a.n_bits
     cdef float* reached = pivots + size
     for rank in range(size):
-        reached[rank] = NAN
+        reached[rank] = fabs(NAN)
     for i in range(a.n_cuts):
         reached[i + 1] = isf_key(a.cuts[i], a.centre, a.scale)
     for level in range(a.n_bits):

@@ -44,15 +44,15 @@ TARGET ISF_NOINLINE int STAGE(make_sets)(const isf_sliced *f, block *b) {
     return 1;
 }
 
-TARGET ISF_NOINLINE void STAGE(push_rows)(const isf_split *split, int64_t n_splits, int has_nan,
+TARGET ISF_NOINLINE void STAGE(push_rows)(const isf_split *split, int64_t n_splits,
                                           const block *b) {
-    const char *sets = (const char *)b->sets;
+    const uint64_t *sets = (const uint64_t *)b->sets, offset = (1 << ISF_SET_BITS) - 1;
     rowset *slots = b->slots, *right = slots + 1;
     fill(slots, 1);
     UNROLL_4 for (const isf_split *end = split + n_splits; split < end; split++, right++) {
-        const rowset *high = (const rowset *)(sets + split->high[has_nan]);
-        const rowset *low = (const rowset *)(sets + split->low);
-        rowset *here = (rowset *)((char *)slots + split->slot);
+        const rowset *high = (const rowset *)(sets + (*split & offset));
+        const rowset *low = (const rowset *)(sets + (*split >> ISF_SET_BITS & offset));
+        rowset *here = (rowset *)((uint64_t *)slots + (*split >> 2 * ISF_SET_BITS));
         UNROLL for (int w = 0; w < WORDS; w++) {
             const word rows = here->w[w], went = rows & (high[1].w[w] | (high[0].w[w] & low->w[w]));
             here->w[w] = rows ^ went;
@@ -128,7 +128,7 @@ TARGET static void sum_trees(const isf_sliced *f, const isf_matrix *x, int has_n
     for (int64_t first = 0; first < f->n_trees; first += ISF_TREE_GROUP) {
         for (int t = 0; t < ISF_TREE_GROUP; t++) {
             const int64_t *span = f->first_split + first + t, n_splits = span[1] - span[0];
-            STAGE(push_rows)(f->splits + span[0], n_splits, has_nan, b);
+            STAGE(push_rows)(f->splits[has_nan] + span[0], n_splits, b);
             STAGE(number_leaves)(n_splits + 1, n_bytes, b, t);
         }
         if (f->rest) STAGE(walk_rest)(f, first, x, b);

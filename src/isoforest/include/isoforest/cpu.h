@@ -4,7 +4,7 @@
 
 #include <stdint.h>
 
-/* Each level includes those before it. AVX512 stands for F, DQ, BW, VL and VBMI together. */
+/* Each level includes those before it. AVX512 stands for F, DQ, BW, VL, VBMI and VBMI2. */
 typedef enum { ISF_PORTABLE, ISF_AVX2, ISF_AVX512 } isf_level;
 
 #if defined(__x86_64__) || (defined(_M_X64) && !defined(_M_ARM64EC))
@@ -35,7 +35,7 @@ typedef enum { ISF_PORTABLE, ISF_AVX2, ISF_AVX512 } isf_level;
 #if ISF_X86 && defined(__GNUC__)
 #include <cpuid.h>
 #define ISF_TARGET_AVX2 __attribute__((target("avx2")))
-#define ISF_TARGET_AVX512 __attribute__((target("avx512f,avx512dq,avx512bw,avx512vl,avx512vbmi")))
+#define ISF_TARGET_AVX512 __attribute__((target("avx512dq,avx512bw,avx512vl,avx512vbmi,avx512vbmi2")))
 #else
 #define ISF_TARGET_AVX2
 #define ISF_TARGET_AVX512
@@ -47,7 +47,7 @@ typedef enum { ISF_PORTABLE, ISF_AVX2, ISF_AVX512 } isf_level;
 /* Asks the processor itself: __builtin_cpu_supports is silently false under some toolchains. */
 static inline isf_level isf_cpu_level(void) {
 #if ISF_X86
-    const uint32_t osxsave = 1u << 27, avx2 = 1u << 5, vbmi = 1u << 1;
+    const uint32_t osxsave = 1u << 27, avx2 = 1u << 5, vbmi = 1u << 1 | 1u << 6;
     const uint32_t avx512 = 1u << 16 | 1u << 17 | 1u << 30 | 1u << 31;
     uint32_t basic[4] = {0}, extended[4] = {0}, saved; /* saved: the registers the OS preserves */
 #if defined(__GNUC__)
@@ -62,7 +62,7 @@ static inline isf_level isf_cpu_level(void) {
     saved = (uint32_t)_xgetbv(0);
 #endif
     if ((saved & 0x06) != 0x06 || !(extended[1] & avx2)) return ISF_PORTABLE;
-    if ((saved & 0xe0) != 0xe0 || (extended[1] & avx512) != avx512 || !(extended[2] & vbmi))
+    if ((saved & 0xe0) != 0xe0 || (extended[1] & avx512) != avx512 || (extended[2] & vbmi) != vbmi)
         return ISF_AVX2;
     return ISF_AVX512;
 #else

@@ -21,6 +21,7 @@ enum {
     ISF_SET_BYTES = ISF_BLOCK / 8, /* row r is bit r / 64 of byte r % 64 */
     ISF_MAX_CUTS = 32767,         /* on one axis: a rank and its NaN flag fill 16 bits */
     ISF_MAX_LEAVES = 32768,       /* in the sliced part of a tree */
+    ISF_SET_BITS = 22,            /* in the offset of a set: see isf_split */
     ISF_TREE_GROUP = 8,           /* trees whose values are added in one pass */
     ISF_PALETTE_LEAVES = 128,     /* see isf_palette */
     ISF_PALETTE_VALUES = 32,
@@ -42,7 +43,7 @@ typedef struct {
     int32_t first_set;          /* 2^n_low_bits low sets, then 2^(the other bits) + 1 high sets */
     double centre, scale;       /* see isf_key */
     const double *cuts;         /* [n_cuts] ascending, distinct */
-    /* [3 << n_bits] The cuts' keys, padded with NaN, in three parts: a search tree with its root at
+    /* [3 << n_bits] The cuts' keys, padded with +NaN, in three parts: a search tree with its root at
      * 1; by rank, the key of the highest cut that a value reaches; and from 2^level, for each level
      * below n_bits, 2^level evenly spaced entries of the second part. */
     const float *pivots;
@@ -50,12 +51,13 @@ typedef struct {
 } isf_axis;
 
 /* A split. A tree's rows start in slot 0; its split j moves those that go right to slot j + 1,
- * so that in the end slot k holds leaf k. Sets and slots are given as byte offsets. */
-typedef struct {
-    uint32_t high[2]; /* the high set: in a block without NaN, and in one with */
-    uint32_t low;     /* the low set */
-    uint32_t slot;    /* the rows that reach this split */
-} isf_split;
+ * so that in the end slot k holds leaf k. Its high set, its low set and the slot of the rows that
+ * reach it are offsets in units of 8 bytes, packed so that one load gets them all. */
+typedef uint64_t isf_split;
+
+ISF_INLINE isf_split isf_split_of(uint64_t high, uint64_t low, uint64_t slot) {
+    return (high | low << ISF_SET_BITS | slot << 2 * ISF_SET_BITS) * (ISF_SET_BYTES / 8);
+}
 
 /* A small tree's leaves have few distinct values, so their table fits in vector registers. */
 typedef struct {
@@ -76,7 +78,7 @@ typedef struct {
     int64_t most_leaves;           /* in any one tree */
     const isf_axis *axes;          /* by ascending feature */
     const int32_t *axis_of_column; /* [n_columns] 1 + the column's axis, or 0 */
-    const isf_split *splits;       /* by tree, breadth first */
+    const isf_split *splits[2];    /* by tree, breadth first: for blocks without NaN, and with */
     const int64_t *first_split;    /* [n_trees + 1] */
     const int64_t *value;          /* leaf k of tree t is at first_split[t] + t + k */
     /* As `value`: for a leaf that is a split in `walk`, its node, and its value is 0. For any
