@@ -55,8 +55,11 @@ def find_keys(sample: Sample, options: Options) -> Keys | None:
     times = [names.index(str(time))] if time else sample.of("time")[: MOST_CANDIDATES[0]]
     pairs = [(k, NONE) for k in times]
     pairs += [(k, clock) for k in times for clock in clocks_of(sample, k)[: MOST_CANDIDATES[0]]]
-    entities = [names.index(entity)] if entity else _candidates(sample) if times else []
-    entities = [k for k in entities if entity or all(k != clock for _, clock in pairs)]
+    if entity:
+        entities = [names.index(entity)]
+    else:
+        clocks = {clock for _, clock in pairs}
+        entities = [k for k in _candidates(sample) if k not in clocks] if times else []
     for k, clock in pairs:
         when, head = (moments(sample.columns, it, k, clock) for it in (sample.values, sample.head))
         facts = when, sample.values[entities], head, sample.head[entities]

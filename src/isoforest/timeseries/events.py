@@ -121,8 +121,8 @@ def _choose_hours(
     if np.any(times[np.isfinite(times)] % DAY):
         return None
     columns = [it for it in learned.values() if isinstance(it, TimeColumn | NumberColumn)]
-    found = (it for it in columns if is_clock(it, values_of(it.reader, sample[it.name])))
-    return next((it for it in found if not getattr(it, "lead", 0)), None)  # no event's duration
+    columns = [it for it in columns if not getattr(it, "lead", 0)]  # no event's duration
+    return next((it for it in columns if is_clock(it, values_of(it.reader, sample[it.name]))), None)
 
 
 def _choose_clock(name: str, series: Array, learned: Column | None) -> Column:

@@ -32,8 +32,7 @@ TARGET ISF_INLINE void read_four(const isf_axis *a, const char *cells, int64_t s
             v[i] = _mm256_set_m128(four_keys(cells + (i + 4) * stride, is_float32, centre, scale),
                                       four_keys(cells + i * stride, is_float32, centre, scale));
         if (BAND * stride <= 16384) /* the next band fits the nearest cache beside this one */
-            UNROLL for (int i = BAND; i < BAND + 8; i++)
-                _mm_prefetch(cells + i * stride, _MM_HINT_T0);
+            UNROLL for (int i = BAND; i < BAND + 8; i++) ISF_PREFETCH_L1(cells + i * stride);
         transpose_fours(v);
         UNROLL for (int i = 0; i < 4; i++) _mm256_storeu_ps(keys[i] + r, v[i]);
     }

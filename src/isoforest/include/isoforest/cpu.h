@@ -13,12 +13,15 @@ typedef enum { ISF_PORTABLE, ISF_AVX2, ISF_AVX512 } isf_level;
 #define ISF_X86 0
 #endif
 
+/* ISF_PREFETCH_L1 is for a line that is read very soon. */
 #if defined(__GNUC__)
 #define ISF_INLINE static inline __attribute__((always_inline))
 #define ISF_PREFETCH(address) __builtin_prefetch(address, 0, 2)
+#define ISF_PREFETCH_L1(address) __builtin_prefetch(address, 0, 3)
 #else
 #define ISF_INLINE static __forceinline
 #define ISF_PREFETCH(address) ((void)(address))
+#define ISF_PREFETCH_L1(address) ((void)(address))
 #endif
 
 /* With plain noinline, GCC 12 can take a loop's store for one through NULL, judge the function

@@ -9,13 +9,6 @@ enum {
     ISF_AHEAD = 48  /* rows prefetched ahead: enough to cover a trip to main memory */
 };
 
-/* For a line that is read within a few dozen instructions. */
-#if defined(__GNUC__)
-#define ISF_PREFETCH_L1(address) __builtin_prefetch(address, 0, 3)
-#else
-#define ISF_PREFETCH_L1(address) ((void)(address))
-#endif
-
 /* GCC unrolls a short loop before it tries to vectorise it, and then does that badly. */
 #if defined(__GNUC__) && !defined(__clang__)
 #define ISF_KEEP_LOOP _Pragma("GCC unroll 1")
